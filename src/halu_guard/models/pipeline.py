@@ -1,0 +1,83 @@
+"""The spaCy pipeline: the user's, the installed one, the hub's, or a blank stand-in."""
+
+import threading
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import spacy
+from huggingface_hub import snapshot_download
+from spacy.language import Language
+from spacy.tokens import Doc
+
+from halu_guard.errors import InputError, ModelError, first_line
+from halu_guard.models.loading import encodable, once
+
+DEFAULT = "en_core_web_sm"
+INSTALL = (
+    f"Install it with `python -m spacy download {DEFAULT}`, "
+    f"or `conda install -c conda-forge spacy-model-{DEFAULT}`."
+)
+
+_lock = threading.Lock()
+
+
+class Pipeline:
+    """`has_parser` is false for the stand-in, which only finds names and numbers by their shape."""
+
+    def __init__(self, wanted: object = None) -> None:
+        if isinstance(wanted, Language):
+            self._nlp = wanted
+        elif isinstance(wanted, str | Path):
+            self._nlp = once(("spacy", str(wanted)), lambda: _named(str(wanted)))
+        elif wanted is None:
+            self._nlp = once(("spacy",), _default)
+        else:
+            raise InputError('"spacy" must be a pipeline\'s name, its folder or a spacy.Language.')
+        self.name = f"{self._nlp.meta['lang']}_{self._nlp.meta['name']}"
+        self.has_parser = self._nlp.has_pipe("parser")
+
+    def parse(self, texts: Sequence[str]) -> list[Doc]:
+        """One document per text, with the text's own offsets."""
+        with _lock:
+            return list(self._nlp.pipe(map(encodable, texts)))
+
+
+def blank() -> Language:
+    """A tokenizer, with capitalised runs as names and numerals as numbers."""
+    nlp = spacy.blank("en")
+    nlp.meta["name"] = "blank"
+    name = {"IS_TITLE": True, "IS_STOP": False, "OP": "+"}
+    patterns = [
+        {"label": "ORG", "pattern": [name]},
+        {"label": "CARDINAL", "pattern": [{"LIKE_NUM": True}]},
+    ]
+    nlp.add_pipe("entity_ruler").add_patterns(patterns)  # type: ignore[attr-defined]
+    return nlp
+
+
+def _named(name: str) -> Language:
+    try:
+        return spacy.load(name)
+    except (OSError, ValueError, ImportError) as error:
+        raise ModelError(
+            f'The spaCy pipeline "{name}" could not be loaded: {first_line(error)}. '
+            "Install it with `python -m spacy download NAME`, or give its folder."
+        ) from error
+
+
+def _default() -> Language:
+    if spacy.util.is_package(DEFAULT):
+        return _named(DEFAULT)
+    for offline in (True, False):
+        try:
+            folder = snapshot_download(
+                f"spacy/{DEFAULT}", local_files_only=offline, ignore_patterns="*.whl"
+            )
+            with warnings.catch_warnings():
+                # The hub's copy may have been saved by the previous minor release of spaCy.
+                warnings.filterwarnings("ignore", message=r"\[W095\]")
+                return spacy.load(folder)
+        except Exception:  # noqa: S112  Every report warns of the stand-in and names the cure.
+            continue
+    return blank()

@@ -1,0 +1,135 @@
+"""The proxy: a causal language model that reads a reply which another model wrote."""
+
+import inspect
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from halu_guard.errors import ModelError
+from halu_guard.models.cache import Arrays, OutputCache
+from halu_guard.models.loading import encodable, once, pretrained
+from halu_guard.models.tokens import TOP_K, TokenReading
+
+# Attention is only ever read between two words of one claim, so a band of this width holds it.
+_REACH = 256
+
+
+class ProxyModel:
+    """Any transformers causal model. Text longer than `window` tokens is read in windows."""
+
+    def __init__(self, name: str, device: str, cache: OutputCache, window: int = 1024) -> None:
+        self.name = name
+        self._device = device
+        self._cache = cache
+        self._window = window
+
+    def load(self) -> "_Reader":
+        """Download and load the model now, not on first use."""
+        return once(("proxy", self.name, self._device), lambda: _Reader(self.name, self._device))
+
+    def read(self, context: str, reply: str) -> TokenReading:
+        """Read BOS, the context and a non-empty reply; describe the reply's tokens."""
+        (arrays,) = self._cache.fetch(
+            f"proxy {self.name} {self._window}",
+            [(context, reply)],
+            lambda _: [self.load()(context, reply, self._window)],
+        )
+        return TokenReading(**arrays)
+
+
+def windows(first: int, total: int, size: int) -> Iterator[tuple[int, int, int]]:
+    """Cover tokens `first` to `total` as (start of window, first token scored, end of window).
+
+    Each scored token has at least half a window before it, where the text has that much.
+    """
+    while first < total:
+        start = max(0, min(first - size // 2, total - size))
+        end = min(start + size, total)
+        yield start, first, end
+        first = end
+
+
+class _Reader:
+    def __init__(self, name: str, device: str) -> None:
+        def load(offline: bool) -> tuple[Any, Any]:
+            model = AutoModelForCausalLM.from_pretrained(
+                name, dtype=torch.float32, attn_implementation="eager", local_files_only=offline
+            )
+            return model, AutoTokenizer.from_pretrained(name, local_files_only=offline)
+
+        self._model, self._tokenizer = pretrained("proxy", name, load)
+        starts = (self._tokenizer.bos_token_id, self._tokenizer.eos_token_id)
+        self._bos = next((token for token in starts if token is not None), None)
+        saved_as = self._model.config.architectures or [type(self._model).__name__]
+        if self._bos is None or type(self._model).__name__ not in saved_as:
+            raise ModelError(
+                f'"{name}" is not a causal language model, so it cannot be the proxy. '
+                'Name one such as "HuggingFaceTB/SmolLM2-360M".'
+            )
+        self._model.to(device).eval()
+        self._trims_logits = "logits_to_keep" in inspect.signature(self._model.forward).parameters
+        self._lock = threading.Lock()
+        self._strongest: Tensor | None = None
+        for module in self._model.modules():
+            if type(module).__name__.endswith("Attention"):
+                module.register_forward_hook(self._reduce_attention)
+
+    def _reduce_attention(self, _module: object, _inputs: object, output: object) -> None:
+        """Fold one layer into the running maximum, so that no two layers' maps are ever held."""
+        for item in output[1:] if isinstance(output, tuple) else ():
+            if isinstance(item, Tensor) and item.dim() == 4 and item.shape[2] == item.shape[3]:
+                layer = item[0].amax(0)
+                so_far = self._strongest
+                self._strongest = layer if so_far is None else torch.maximum(so_far, layer)
+
+    def __call__(self, context: str, reply: str, window: int) -> Arrays:
+        window = min(window, getattr(self._model.config, "max_position_embeddings", window))
+        with self._lock, torch.inference_mode():
+            before = [self._bos, *self._encode(context)["input_ids"]]
+            encoded = self._encode(reply)
+            ids = torch.tensor(before + encoded["input_ids"], device=self._model.device)
+            parts = [
+                self._read_window(ids[start:end], end - first, min(_REACH, window // 2))
+                for start, first, end in windows(len(before), len(ids), window)
+            ]
+        arrays = {key: torch.cat([part[key] for part in parts]).numpy() for key in parts[0]}
+        return {"offsets": np.array(encoded["offset_mapping"], dtype=np.int64), **arrays}
+
+    def _encode(self, text: str) -> Any:
+        return self._tokenizer(
+            encodable(text),
+            add_special_tokens=False,
+            split_special_tokens=True,
+            return_offsets_mapping=True,
+            verbose=False,
+        )
+
+    def _read_window(self, ids: Tensor, count: int, reach: int) -> dict[str, Tensor]:
+        """Describe the last `count` tokens of `ids`, in one forward pass."""
+        self._strongest = None
+        trim = {"logits_to_keep": count + 1} if self._trims_logits else {}
+        output = self._model(ids[None], use_cache=False, output_hidden_states=True, **trim)
+        log_p = output.logits[0, -count - 1 : -1].float().log_softmax(-1)
+        p = log_p.exp()
+        states = output.hidden_states[len(output.hidden_states) // 2][0, -count:]
+        values = {
+            "top": p.topk(TOP_K).values,
+            "surprisal": -log_p.gather(1, ids[-count:, None])[:, 0],
+            "entropy": -torch.einsum("tv,tv->t", p, log_p),
+            "attention": self._attention_band(count, reach).half(),
+            "state": states.clamp(-6e4, 6e4).half(),
+        }
+        return {key: value.cpu() for key, value in values.items()}
+
+    def _attention_band(self, count: int, reach: int) -> Tensor:
+        strongest, self._strongest = self._strongest, None
+        if strongest is None:
+            return torch.zeros(count, 0)
+        rows = torch.arange(len(strongest) - count, len(strongest), device=strongest.device)
+        columns = rows[:, None] - torch.arange(reach, device=strongest.device)
+        return strongest[rows].gather(1, columns.clamp(min=0)) * (columns >= 0)

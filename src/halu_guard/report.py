@@ -1,0 +1,79 @@
+"""The output: a verdict on a reply and on each of its claims. Format version 1."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+# In order of precedence.
+Kind = Literal[
+    "contradicts_source",
+    "incoherence",
+    "reasoning_error",
+    "irrelevance",
+    "unsupported",
+    "overreliance",
+    "non_factual",
+]
+Origin = Literal["source", "history", "prompt", "sample", "response"]
+Basis = Literal["sources", "history", "samples"]
+Probability = Annotated[float, Field(ge=0, le=1)]
+
+
+class _Output(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Span(_Output):
+    """Code points `start` up to `end`, in a text exactly as it was given."""
+
+    start: int = Field(ge=0)
+    end: int = Field(ge=0)
+
+
+class Evidence(Span):
+    """A stretch of the input that a claim was judged by. `index` is the place in `origin`'s list."""
+
+    origin: Origin
+    index: int = Field(ge=0)
+    text: str
+    source_id: str | int | None = None
+
+
+class Notice(_Output):
+    """An error or a warning: `code` is for programs, `message` for people."""
+
+    code: str
+    message: str
+
+
+class Sentence(Span):
+    """The verdict on one claim. One that is neither flagged nor supported is unverified."""
+
+    text: str
+    score: Probability
+    flagged: bool
+    supported: bool
+    kind: Kind | None = None
+    spans: list[Span] = []
+    evidence: list[Evidence] = []
+    signals: dict[str, float] = {}
+
+
+class Report(_Output):
+    """The verdict on one reply. Branch on `passed`: it is false when flagged and on error."""
+
+    id: str | int | None = None
+    schema_version: Literal[1] = 1
+    status: Literal["checked", "no_claims", "error"]
+    error: Notice | None = None
+    score: Probability | None = None
+    threshold: Probability
+    flagged: bool = False
+    passed: bool
+    kind: Kind | None = None
+    basis: list[Basis] = []
+    calibrated: bool = False
+    detector: str
+    sentences: list[Sentence] = []
+    signals: dict[str, float] = {}
+    warnings: list[Notice] = []

@@ -1,0 +1,67 @@
+"""Split a reply into claims, each with its offsets and a wording that can be judged alone."""
+
+import re
+from dataclasses import dataclass
+
+from halu_guard.text.markdown import Block, blocks, plain
+from halu_guard.text.sentences import lines, sentences
+from halu_guard.text.speech_acts import asserted, is_question
+
+_STEP = re.compile(r"^(?:step \d+[:.]?|\d{1,2}[.)](?= ))\s*", re.I)
+_AGREEMENT = re.compile(r"(?:sure|certainly|of course|absolutely)[.!]*", re.I)
+_SHORT_ANSWER_WORDS = 4
+_LABEL_WORDS = 6
+
+
+@dataclass(frozen=True)
+class Claim:
+    """`text` is reply[start:end]; `statement` is the same without markup, citations or courtesies.
+
+    `question` is set when the claim is an answer too short to mean anything without it.
+    """
+
+    start: int
+    end: int
+    text: str
+    statement: str
+    question: str | None = None
+    is_item: bool = False
+
+
+def find_claims(reply: str, prompt: str | None = None) -> list[Claim]:
+    """The reply's sentences, list items and table rows that assert something."""
+    question = _last_question(prompt or "")
+    claims: list[Claim] = []
+    found = list(blocks(reply))
+    for block in found:
+        for start, end, wording in _pieces(reply, block):
+            statement = asserted(_STEP.sub("", wording))
+            if len(found) == 1 and question and _AGREEMENT.fullmatch(reply.strip()):
+                statement = "Yes."
+            if not statement or (block is not found[-1] and _is_label(statement, block)):
+                continue
+            is_item = block.form in ("item", "row")
+            is_short = not claims and not is_item and len(statement.split()) <= _SHORT_ANSWER_WORDS
+            asked = question if is_short else None
+            claims.append(Claim(start, end, reply[start:end], statement, asked, is_item))
+    return claims
+
+
+def _pieces(reply: str, block: Block) -> list[tuple[int, int, str]]:
+    ranges = list(sentences(reply, block.start, block.end))
+    if block.form == "row" and len(ranges) == 1:
+        return [(block.start, block.end, block.reading)]
+    return [(start, end, plain(reply[start:end].replace("|", ","))) for start, end in ranges]
+
+
+def _is_label(statement: str, block: Block) -> bool:
+    """A few words that only name what follows them, such as "Key facts" or "Ingredients:"."""
+    if block.form != "heading" and not statement.endswith(":"):
+        return False
+    is_sentence = statement.endswith((".", "!")) or any(char.isdigit() for char in statement)
+    return not is_sentence and len(statement.split()) <= _LABEL_WORDS
+
+
+def _last_question(prompt: str) -> str | None:
+    asked = [prompt[a:b] for line in lines(prompt) for a, b in sentences(prompt, *line)]
+    return next((plain(sentence) for sentence in reversed(asked) if is_question(sentence)), None)

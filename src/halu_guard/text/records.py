@@ -1,0 +1,161 @@
+"""Turn a JSON record into statements that an NLI model can read, each with its place in the text."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from halu_guard.text.sentences import lines, sentences
+
+_SPACE = re.compile(r"[ \t\r\n,:]*")
+_CAMEL_JOINT = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z]{2})|(?<=[a-z]{3})(?=[A-Z])")
+_ESCAPE = re.compile(r"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\.|.", re.DOTALL)
+_CLOCK_RANGE = re.compile(r"(\d\d?):(\d\d?) ?- ?(\d\d?):(\d\d?)")
+_NAME_KEYS = ("name", "title")
+_PROSE_WORDS = 12
+_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, strict=False)
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A sentence of a source, or a field of a record in words.
+
+    A field has its `key` in words, and a `state` of "yes", "no" or "null" unless it holds a value.
+    """
+
+    start: int
+    end: int
+    wording: str
+    key: str = ""
+    state: str = ""
+
+
+@dataclass(frozen=True)
+class _Field:
+    path: tuple[str, ...]
+    start: int
+    value_start: int
+    end: int
+    value: Any
+    owner: str
+
+
+def record_statements(text: str) -> list[Statement] | None:
+    """The statements of a JSON object, array or JSON Lines text; None for any other text."""
+    fields: list[_Field] = []
+    place = _skip(text, 0)
+    try:
+        while place < len(text):
+            if text[place] not in "{[":
+                return None
+            end = _DECODER.raw_decode(text, place)[1]
+            fields.extend(_fields(text, place, place, (), ""))
+            place = _skip(text, end)
+    except (ValueError, RecursionError):
+        return None
+    if len({field.owner for field in fields}) == 1:
+        # A name tells records apart; with one record it would only drown each field's own words.
+        fields = [replace(field, owner="") for field in fields]
+    return list(_merged(text, fields))
+
+
+def _skip(text: str, place: int) -> int:
+    match = _SPACE.match(text, place)
+    return match.end() if match else place
+
+
+def _fields(
+    text: str, start: int, place: int, path: tuple[str, ...], owner: str
+) -> Iterator[_Field]:
+    """Walk JSON that is known to be valid; the standard decoder does not tell positions."""
+    value, end = _DECODER.raw_decode(text, place)
+    if isinstance(value, dict) and value:
+        names = (value[key] for key in value if key.lower() in _NAME_KEYS)
+        owner = next((name for name in names if isinstance(name, str) and len(name) < 80), owner)
+    elif not (isinstance(value, list) and value and not _is_short_list(value)):
+        yield _Field(path, start, place, end, value, owner)
+        return
+    place = _skip(text, place + 1)
+    while place < end - 1:
+        start, inner = place, path
+        if isinstance(value, dict):
+            key, after = _DECODER.raw_decode(text, place)
+            place, inner = _skip(text, after), (*path, key)
+        yield from _fields(text, start, place, inner, owner)
+        place = _skip(text, _DECODER.raw_decode(text, place)[1])
+
+
+def _is_short_list(values: list[Any]) -> bool:
+    return all(isinstance(value, str) for value in values) and len("".join(values)) < 200
+
+
+def _merged(text: str, fields: list[_Field]) -> Iterator[Statement]:
+    """Sibling fields in a row with one value, such as the same hours each day, are said once."""
+    index = 0
+    while index < len(fields):
+        field, last = fields[index], index
+        while last + 1 < len(fields) and last - index < 6 and _repeats(field, fields[last + 1]):
+            last += 1
+        yield from _statements(text, fields[index : last + 1])
+        index = last + 1
+
+
+def _repeats(field: _Field, other: _Field) -> bool:
+    return (
+        isinstance(field.value, str)
+        and len(field.value) < 40
+        and len(field.path) > 1
+        and (field.value, field.path[:-1], field.owner) == (other.value, other.path[:-1], other.owner)
+        and field.path != other.path
+    )
+
+
+def _statements(text: str, run: list[_Field]) -> Iterator[Statement]:
+    field = run[0]
+    value = field.value
+    key = ", ".join(_words(member.path[-1]) for member in run if member.path)
+    # The outermost key of a nested field is mostly a wrapper, such as "data" or "attributes".
+    parent = _words(field.path[-2]) if len(field.path) > 1 else ""
+    if parent in ("attributes", "data", "properties", "result", "results", "fields"):
+        parent = ""
+    label = key if parent.split()[:1] == key.split()[:1] else f"{parent} {key}".strip()
+    if isinstance(value, str) and len(value.split()) > _PROSE_WORDS:
+        yield from _prose(text, field, label)
+        return
+    state = ""
+    if value is None or value in ("", [], {}):
+        said, state = "unknown", "null"
+    elif isinstance(value, bool):
+        said = state = "yes" if value else "no"
+    else:
+        said = ", ".join(value) if isinstance(value, list) else _with_clock_times(str(value))
+        state = {"no": "no", "none": "no", "false": "no", "true": "yes"}.get(said.lower(), "")
+    owner = f"{field.owner}, " if field.owner and field.owner != value else ""
+    wording = f"{owner}{label}: {said}." if label else f"{owner}{said}."
+    yield Statement(field.start, run[-1].end, " ".join(wording.split()), label, state)
+
+
+def _prose(text: str, field: _Field, label: str) -> Iterator[Statement]:
+    """Each sentence of a long string, located through the string's escapes."""
+    places = [m.start() for m in _ESCAPE.finditer(text, field.value_start + 1, field.end)]
+    for line in lines(field.value):
+        for start, end in sentences(field.value, *line):
+            said = " ".join(field.value[start:end].split())
+            yield Statement(places[start], places[end], f"{label}: {said}" if label else said)
+
+
+def _words(key: str) -> str:
+    return " ".join(_CAMEL_JOINT.sub(" ", key[:80]).replace("_", " ").lower().split())
+
+
+def _with_clock_times(value: str) -> str:
+    """Write "9:0-17:30" as replies do; NLI models do not convert from the 24-hour clock."""
+    match = _CLOCK_RANGE.fullmatch(value)
+    if match is None:
+        return value
+    numbers = list(map(int, match.groups()))
+    return " to ".join(
+        f"{(hour - 1) % 12 + 1}:{minute:02} {'AM' if hour % 24 < 12 else 'PM'}"
+        for hour, minute in (numbers[:2], numbers[2:])
+    )

@@ -1,0 +1,54 @@
+"""Words reduced to stems, for comparing texts without parsing them."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import snowballstemmer
+from spacy.lang.en.stop_words import STOP_WORDS
+
+# A Chinese character is a word of its own; combining marks stay with their letter.
+_WORD = re.compile(r"[\u3400-\u9fff]|(?:[^\W_\u3400-\u9fff][\u0300-\u036f]*)+(?:['’][a-z]{1,2}\b)?")
+_NEGATIONS = frozenset(
+    "no not never none nor neither without cannot lack lacks lacking unavailable".split()
+)
+
+
+@dataclass(frozen=True)
+class Word:
+    """A word is `content` unless it is a stop word or a number."""
+
+    start: int
+    end: int
+    stem: str
+    content: bool
+    negation: bool
+
+
+def find_words(text: str) -> list[Word]:
+    """Every word in order."""
+    return [Word(*match.span(), *_describe(match[0][:40])) for match in _WORD.finditer(text)]
+
+
+@lru_cache(maxsize=50_000)
+def _describe(word: str) -> tuple[str, bool, bool]:
+    decomposed = unicodedata.normalize("NFKD", word.casefold().replace("’", "'"))
+    folded = "".join(char for char in decomposed if not unicodedata.combining(char))
+    base = folded.partition("'")[0]
+    negation = base in _NEGATIONS or folded.endswith("n't")
+    content = base not in STOP_WORDS and not negation and not base[:1].isdigit()
+    # A stemmer keeps state between calls, so threads cannot share one.
+    return snowballstemmer.stemmer("english").stemWord(base), content, negation
+
+
+def ngrams(words: Sequence[Word], size: int) -> set[tuple[str, ...]]:
+    """Every run of `size` stems."""
+    stems = [word.stem for word in words]
+    return set(zip(*(stems[shift:] for shift in range(size)), strict=False))
+
+
+def vocabulary(words: Sequence[Word]) -> set[str]:
+    """The stems, and each two in a row written as one, so that "Wi-Fi" meets "wifi"."""
+    return {word.stem for word in words} | {a + b for a, b in ngrams(words, 2)}
