@@ -1,0 +1,57 @@
+"""Build, once per exchange, everything that the signals share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from spacy.tokens import Doc
+
+from halu_guard.exchange import Exchange
+from halu_guard.graph.dependency import DependencyTriples
+from halu_guard.graph.links import link_claims
+from halu_guard.graph.short_answers import complete
+from halu_guard.graph.triples import Triple, TripleExtractor
+from halu_guard.models.pipeline import INSTALL, Pipeline
+from halu_guard.report import Notice
+from halu_guard.text.claims import Claim
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """An exchange with its claims and their graph. `docs[i]` is the parse of `claims[i].text`."""
+
+    exchange: Exchange
+    claims: list[Claim]
+    docs: list[Doc]
+    triples: list[list[Triple]]
+    links: list[tuple[int, int]]
+    warnings: list[Notice]
+
+
+def analyse(
+    exchange: Exchange,
+    claims: Sequence[Claim],
+    pipeline: Pipeline,
+    extractor: TripleExtractor,
+    max_links: int,
+) -> Analysis:
+    """Parse the claims, find their triples and link them."""
+    warnings = []
+    if not pipeline.has_parser:
+        message = f"spaCy's English pipeline is missing, so there are no triples. {INSTALL}"
+        warnings.append(Notice(code="no_parser", message=message))
+    docs = pipeline.parse([claim.text for claim in claims])
+    found = extractor.triples(docs)
+    if failures := sum(triples is None for triples in found):
+        message = f"{failures} sentence(s) got no AMR graph; their dependency triples stand in."
+        warnings.append(Notice(code="amr_failed", message=message))
+    triples = [
+        DependencyTriples().triples([doc])[0] if own is None else own
+        for own, doc in zip(found, docs, strict=True)
+    ]
+    completed = [
+        replace(claim, statement=complete(claim.statement, pipeline.parse([claim.question])[0]))
+        if claim.question
+        else claim
+        for claim in claims
+    ]
+    return Analysis(exchange, completed, docs, triples, link_claims(docs, max_links), warnings)

@@ -1,0 +1,81 @@
+"""From an exchange to what every signal says of it: all of a check but the verdict."""
+
+from collections.abc import Sequence
+
+from halu_guard.errors import InputError
+from halu_guard.exchange import Exchange
+from halu_guard.graph.analysis import Analysis, analyse
+from halu_guard.graph.dependency import DependencyTriples
+from halu_guard.graph.triples import TripleExtractor
+from halu_guard.models.amr import AmrModel
+from halu_guard.models.cache import OutputCache
+from halu_guard.models.embedder import Embedder
+from halu_guard.models.loading import pick_device
+from halu_guard.models.nli import NliModel
+from halu_guard.models.pipeline import Pipeline
+from halu_guard.models.proxy import ProxyModel
+from halu_guard.settings import Settings
+from halu_guard.signals.base import Reading, Signal
+from halu_guard.signals.coherence import Coherence
+from halu_guard.signals.grounding.signal import Grounding
+from halu_guard.signals.uncertainty import Uncertainty
+from halu_guard.text.claims import Claim
+
+_DEPENDS = {
+    "grounding": ("nli", "embedder", "spacy"),
+    "coherence": ("nli", "spacy", "max_links"),
+    "uncertainty": (
+        *("proxy", "proxy_reads_sources", "spacy", "amr"),
+        *("quantile", "propagation_weight", "entity_weight", "top_k"),
+    ),
+}
+
+
+class Reader:
+    """Owns the models that the settings name, and the built-in signals over them."""
+
+    def __init__(self, settings: Settings, device: str | None = None) -> None:
+        self.settings = settings
+        device = pick_device(device)
+        cache = OutputCache(settings.cache)
+        self.pipeline = Pipeline(settings.spacy)
+        self.nli = NliModel(settings.nli, device, cache)
+        self.embedder = Embedder(settings.embedder, device, cache)
+        self.proxy = None
+        if settings.proxy is not None:
+            self.proxy = ProxyModel(settings.proxy, device, cache, settings.proxy_window)
+        self.uncertainty = Uncertainty(self.proxy, settings)
+        self.coherence = Coherence(self.nli)
+        self.grounding = Grounding(self.nli, self.embedder)
+        self._extractor: TripleExtractor = DependencyTriples()
+        if settings.amr is not None:
+            from halu_guard.graph.amr import AmrTriples
+
+            self._extractor = AmrTriples(AmrModel(settings.amr, device))
+
+    def analyse(self, exchange: Exchange, claims: Sequence[Claim]) -> Analysis:
+        """Build the graph over the claims."""
+        return analyse(exchange, claims, self.pipeline, self._extractor, self.settings.max_links)
+
+    def read(self, analysis: Analysis, signals: Sequence[str | Signal]) -> dict[str, Reading]:
+        """The readings of those signals that apply. A text names a built-in one."""
+        readings = {}
+        for wanted in signals:
+            signal: Signal = getattr(self, wanted) if isinstance(wanted, str) else wanted
+            reading = signal.read(analysis)
+            if reading is None:
+                continue
+            if len(reading.findings) != len(analysis.claims):
+                raise InputError(
+                    f'The signal "{signal.name}" gave {len(reading.findings)} findings for '
+                    f"{len(analysis.claims)} claims. Give one Finding per claim, in order."
+                )
+            readings[signal.name] = reading
+        return readings
+
+    @property
+    def provenance(self) -> dict[str, dict[str, str]]:
+        """For each built-in signal, the models and parameters that its features depend on."""
+        values = {name: str(value) for name, value in self.settings}
+        values |= {"spacy": self.pipeline.name, "amr": str(self.settings.amr is not None)}
+        return {signal: {name: values[name] for name in names} for signal, names in _DEPENDS.items()}

@@ -1,0 +1,1 @@
+"""Do the sources back a claim? Find its evidence, then compare meaning, words and values."""

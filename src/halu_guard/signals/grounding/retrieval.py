@@ -1,0 +1,69 @@
+"""Choose the few passages that bear on a claim, wherever in the sources they are."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from halu_guard.signals.grounding.corpus import Corpus
+from halu_guard.text.words import Word
+
+_PREMISE_CHARACTERS = 560
+_MAX_PASSAGES = 8
+# A passage is worth reading if it brings this share of the claim's words, or is this near in meaning.
+_MIN_GAIN = 0.04
+_MIN_SIMILARITY = 0.35
+_LEANS_BACK = frozenset({"he", "she", "it", "they", "his", "her", "their", "this", "these", "that"})
+
+
+@dataclass(frozen=True)
+class Selection:
+    """`best` ranks the passages that match; `premise` adds what they lean on, in source order."""
+
+    best: list[int]
+    premise: str
+    similarity: NDArray[np.float32]
+
+
+def select(corpus: Corpus, words: list[Word], vector: NDArray[np.float32]) -> Selection:
+    """Greedily cover the claim's rare words, preferring passages that are near in meaning."""
+    if not corpus.passages:
+        return Selection([], "", np.zeros(0, dtype=np.float32))
+    similarity = corpus.vectors @ vector
+    stems = sorted({word.stem for word in words if word.content or word.stem[:1].isdigit()})
+    weights = np.array([corpus.rarity(stem) for stem in stems])
+    weights /= weights.sum() or 1
+    holds = np.zeros((len(corpus.passages), len(stems)))
+    for column, stem in enumerate(stems):
+        holds[corpus.holding.get(stem, []), column] = 1
+    lengths = np.array([len(passage.statement.wording) for passage in corpus.passages])
+    relevance = 0.3 * holds @ weights + 0.5 * similarity
+    best: list[int] = []
+    while len(best) < _MAX_PASSAGES:
+        gain = holds @ weights
+        is_open = lengths <= _PREMISE_CHARACTERS - lengths[best].sum()
+        is_open &= (gain >= _MIN_GAIN) | (similarity >= _MIN_SIMILARITY)
+        is_open[best] = False
+        if best and not is_open.any():
+            break
+        best.append(int(np.argmax(np.where(is_open | (not best), gain + relevance, -np.inf))))
+        weights = weights * (1 - holds[best[-1]])
+    read = [corpus.passages[p].statement for p in sorted(_with_antecedents(corpus, best, lengths))]
+    # NLI models take "unknown" for "no", so a null field is shown as evidence but not read.
+    premise = " ".join(_closed(said.wording) for said in read if said.state != "null")
+    return Selection(best, premise, similarity)
+
+
+def _with_antecedents(corpus: Corpus, best: list[int], lengths: NDArray[np.int64]) -> set[int]:
+    """A passage that opens with a pronoun means little without the one before it."""
+    read = set(best)
+    for place in best[:2]:
+        leans = corpus.passages[place].words[0].stem in _LEANS_BACK
+        follows = place > 0 and corpus.owners[place - 1] is corpus.owners[place]
+        if leans and follows and lengths[[*read, place - 1]].sum() <= 1.25 * _PREMISE_CHARACTERS:
+            read.add(place - 1)
+    return read
+
+
+def _closed(wording: str) -> str:
+    return f"{wording}." if wording[-1].isalnum() else wording

@@ -1,0 +1,112 @@
+"""The grounding signal: retrieval, NLI and comparison, for every claim of a reply."""
+
+import math
+import re
+from dataclasses import dataclass, field
+
+from halu_guard.graph.analysis import Analysis
+from halu_guard.models.embedder import Embedder
+from halu_guard.models.nli import Inference, NliModel
+from halu_guard.report import Notice, Span
+from halu_guard.signals.base import Finding, Reading
+from halu_guard.signals.grounding.comparison import compare
+from halu_guard.signals.grounding.corpus import Corpus, documents
+from halu_guard.signals.grounding.retrieval import Selection, select
+from halu_guard.text.claims import Claim
+from halu_guard.text.sentences import Range
+from halu_guard.text.words import find_words
+
+_SHOWN_PASSAGES = 3
+_ABOUT_THE_SOURCES = re.compile(r"\b(?:passages?|documents?|provided|mentioned|information)\b", re.I)
+
+
+@dataclass(frozen=True)
+class GroundingFinding(Finding):
+    """`spans` are the words that the sources lack; `clashes` are those that they say otherwise."""
+
+    clashes: list[Span] = field(default_factory=list)
+
+
+class Grounding:
+    """Applies when this turn has sources, even an empty list of them, or tool results."""
+
+    name = "grounding"
+
+    def __init__(self, nli: NliModel, embedder: Embedder) -> None:
+        self._nli = nli
+        self._embedder = embedder
+
+    def read(self, analysis: Analysis) -> Reading | None:
+        """A claim's value is one minus its entailment; the reply's is the largest of those."""
+        texts = documents(analysis.exchange)
+        if texts is None:
+            return None
+        corpus = Corpus(texts, self._embedder)
+        statements = [claim.statement for claim in analysis.claims]
+        selections = [
+            select(corpus, find_words(statement), vector)
+            for statement, vector in zip(statements, self._embedder.embed(statements), strict=True)
+        ]
+        inferences = self._nli.judge(
+            [(found.premise, said) for found, said in zip(selections, statements, strict=True)]
+        )
+        asked = {word.stem for word in find_words(analysis.exchange.question or "")}
+        findings: list[Finding] = [
+            _finding(analysis, index, corpus, selection, inference, asked)
+            for index, (selection, inference) in enumerate(zip(selections, inferences, strict=True))
+        ]
+        warnings = []
+        if cut := sum(inference.truncated for inference in inferences):
+            message = f"{cut} claim(s) with their evidence were longer than the NLI model reads."
+            warnings.append(Notice(code="truncated", message=message))
+        return Reading(findings, max(finding.value or 0 for finding in findings), warnings)
+
+
+def _finding(
+    analysis: Analysis,
+    index: int,
+    corpus: Corpus,
+    selection: Selection,
+    inference: Inference,
+    asked: set[str],
+) -> GroundingFinding:
+    claim = analysis.claims[index]
+    comparison = compare(claim, analysis.docs[index], corpus, selection.best, asked)
+    nearest = sorted(selection.similarity.tolist(), reverse=True)[:3] or [0.0]
+    fields = sum(bool(corpus.passages[place].statement.key) for place in selection.best)
+    features = comparison.features | {
+        "entailment": _logit(inference.entailment),
+        "neutral": _logit(inference.neutral),
+        "contradiction": _logit(inference.contradiction),
+        "similarity": nearest[0],
+        "similarity_top3": sum(nearest) / len(nearest),
+        "passages": len(selection.best),
+        "field_share": fields / max(len(selection.best), 1),
+        "has_records": any(passage.statement.key for passage in corpus.passages),
+        "corpus_size": math.log1p(len(corpus.passages)),
+        "is_item": claim.is_item,
+        "leads_in": claim.statement.endswith(":"),
+        "about_sources": bool(_ABOUT_THE_SOURCES.search(claim.statement)),
+    }
+    return GroundingFinding(
+        value=1 - inference.entailment,
+        evidence=[corpus.evidence(place) for place in selection.best[:_SHOWN_PASSAGES]],
+        spans=_in_reply(claim, comparison.absent),
+        clashes=_in_reply(claim, comparison.clashing),
+        features={name: float(value) for name, value in features.items()},
+        state=inference.state,
+    )
+
+
+def _logit(probability: float) -> float:
+    return math.log((probability + 1e-4) / (1 - probability + 1e-4))
+
+
+def _in_reply(claim: Claim, ranges: list[Range]) -> list[Span]:
+    merged: list[Range] = []
+    for start, end in sorted(ranges):
+        if merged and start <= merged[-1][1]:
+            start, previous_end = merged.pop()
+            end = max(end, previous_end)
+        merged.append((start, end))
+    return [Span(start=claim.start + start, end=claim.start + end) for start, end in merged]
