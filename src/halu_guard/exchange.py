@@ -68,7 +68,7 @@ class TokenLogprob(TopLogprob):
 
 
 class Exchange(_Input):
-    """What one check reads. `sources=None` is no retrieval; `[]` is retrieval that found nothing."""
+    """What one check reads. `sources=None` is no retrieval; `[]` is one that found nothing."""
 
     response: str
     id: str | int | None = None

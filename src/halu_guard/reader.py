@@ -1,6 +1,7 @@
 """From an exchange to what every signal says of it: all of a check but the verdict."""
 
 from collections.abc import Sequence
+from pathlib import PurePath
 
 from halu_guard.errors import InputError
 from halu_guard.exchange import Exchange
@@ -77,5 +78,9 @@ class Reader:
     def provenance(self) -> dict[str, dict[str, str]]:
         """For each built-in signal, the models and parameters that its features depend on."""
         values = {name: str(value) for name, value in self.settings}
+        # A copy in a folder that bears the model's name is the same model.
+        values |= {name: PurePath(values[name]).name for name in ("nli", "embedder", "proxy")}
         values |= {"spacy": self.pipeline.name, "amr": str(self.settings.amr is not None)}
-        return {signal: {name: values[name] for name in names} for signal, names in _DEPENDS.items()}
+        return {
+            signal: {name: values[name] for name in names} for signal, names in _DEPENDS.items()
+        }

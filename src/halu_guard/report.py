@@ -31,7 +31,7 @@ class Span(_Output):
 
 
 class Evidence(Span):
-    """A stretch of the input that a claim was judged by. `index` is the place in `origin`'s list."""
+    """Input that a claim was judged by. `index` is its place in `origin`'s list."""
 
     origin: Origin
     index: int = Field(ge=0)

@@ -1,6 +1,5 @@
 """Triples from Abstract Meaning Representation, as in the paper. Needs the [amr] extra."""
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
@@ -119,5 +118,6 @@ class _Graph:
 
 
 def _shares_stem(concept: str, word: str) -> bool:
-    shared = len(os.path.commonprefix([concept, word]))
-    return shared >= max(_MIN_STEM, len(concept) - 2)
+    return len(concept) >= _MIN_STEM and word.startswith(
+        concept[: max(_MIN_STEM, len(concept) - 2)]
+    )

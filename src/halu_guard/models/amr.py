@@ -8,7 +8,9 @@ from typing import Any
 from halu_guard.errors import MissingExtraError, ModelError, first_line
 from halu_guard.models.loading import encodable, once
 
-_WHERE = "Unpack a parse_xfm model from https://github.com/bjascob/amrlib-models and name its folder."
+_WHERE = (
+    "Unpack a parse_xfm model from https://github.com/bjascob/amrlib-models and name its folder."
+)
 _lock = threading.Lock()
 
 

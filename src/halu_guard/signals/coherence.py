@@ -64,5 +64,7 @@ def _finding(
     if earlier is None:
         return Finding(value, features={"mean": value})
     other = analysis.claims[earlier]
-    evidence = Evidence(origin="response", index=0, start=other.start, end=other.end, text=other.text)
+    evidence = Evidence(
+        origin="response", index=0, start=other.start, end=other.end, text=other.text
+    )
     return Finding(value, evidence=[evidence], features={"mean": value, "mutual": mutual[earlier]})

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal
 
 from markdown_it import MarkdownIt
@@ -68,7 +69,7 @@ def _prose(text: str, start: int, end: int) -> Iterator[Block]:
 
 def _rows(text: str, starts: list[int]) -> Iterator[Block]:
     header = _cells(text[starts[0] : starts[1]])
-    for start, end in zip(starts[2:], starts[3:], strict=False):
+    for start, end in pairwise(starts[2:]):
         cells = _cells(text[start:end])
         if len(cells) == 2 and header[-1].lower() in ("", "value", "details", "description"):
             reading = f"{cells[0]}: {cells[1]}"

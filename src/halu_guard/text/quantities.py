@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from halu_guard.text.units import CURRENCY_SIGNS, UNITS
 
@@ -119,7 +120,7 @@ def weekdays_spanned(text: str, quantities: list[Quantity]) -> list[Quantity]:
     days = [quantity for quantity in quantities if quantity.dimension == "weekday"]
     return [
         Quantity(first.start, last.end, "weekday", day % 7, day % 7)
-        for first, last in zip(days, days[1:], strict=False)
+        for first, last in pairwise(days)
         if text[first.end : last.start].strip().lower() in ("to", "through", "until", "-", "–")
         for day in range(int(first.value) + 1, int(first.value + (last.value - first.value) % 7))
     ]

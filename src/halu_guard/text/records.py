@@ -1,4 +1,4 @@
-"""Turn a JSON record into statements that an NLI model can read, each with its place in the text."""
+"""Turn a JSON record into statements that an NLI model can read, each with its offsets."""
 
 import json
 import re
@@ -106,7 +106,8 @@ def _repeats(field: _Field, other: _Field) -> bool:
         isinstance(field.value, str)
         and len(field.value) < 40
         and len(field.path) > 1
-        and (field.value, field.path[:-1], field.owner) == (other.value, other.path[:-1], other.owner)
+        and (field.value, field.path[:-1], field.owner)
+        == (other.value, other.path[:-1], other.owner)
         and field.path != other.path
     )
 

@@ -10,7 +10,9 @@ _MATERIAL = (
     r"(?:passages?|documents?|context|sources?|texts?|articles?|information|data|excerpts?|"
     r"results|records?|news|json)"
 )
-_GIVEN = r"(?:provided|given|available|above|retrieved|supplied|structured|search|first|second|third)"
+_GIVEN = (
+    r"(?:provided|given|available|above|retrieved|supplied|structured|search|first|second|third)"
+)
 _NUMBERS = r"(?: #?\d{1,2}\b(?:(?:,|,? and| or| ?&|-) ?(?:passage |point )?\d{1,2}\b){0,9})?"
 _THE_MATERIAL = (
     rf"(?:(?:the|these|this|those|your|my|any of the|all) )?(?:{_GIVEN} ){{0,3}}{_MATERIAL}\b"
@@ -41,7 +43,7 @@ _PLEASANTRY = re.compile(
     r"(?:i'm|i am) (?:\w+ )?(?:sorry|afraid)(?: to hear that| about that)?|sorry|my apologies|"
     r"i apologi[sz]e|thanks|thank you(?: (?:so|very) much)?|goodbye|bye|good luck|enjoy|note|"
     r"as an ai(?: language model| assistant)?|answer|in summary|in conclusion|that's (?:it|all))"
-    r"(?:$|[,.!:](?: |$)| (?=i\b|for (?:asking|your|the|any|reaching|letting)\b))"
+    r"(?:$|,? but |[,.!:](?: |$)| (?=i\b|for (?:asking|your|the|any|reaching|letting)\b))"
     r"|(?:please note|note|it(?:'s| is) (?:worth noting|important to note)) that ",
     re.I,
 )
@@ -52,7 +54,10 @@ _COURTESY = re.compile(
     r"|(?:i(?:'d| would|'m| am|'ll| will)(?: be)? )?(?:happy|glad|here) to (?:help|assist)\b"
     r"|i can (?:certainly |definitely )?(?:help|assist)\b|let me (?:check|see|look|explain|help)\b"
     r"|if you (?:have|need) (?:any|further|more|additional)\b.*\b(?:ask|let me know|feel free)\b"
-    r"|(?:if you (?:can |could )?|please )(?:provide|share|clarify) (?:me |more|additional|further)",
+    r"|(?:if you (?:can |could )?|please )(?:provide|share|clarify) (?:me |more|additional|further)"
+    # Neither a bare reference nor the words that announce an answer say anything themselves.
+    rf"|\(?(?:passage|source|document)s?(?= \d){_NUMBERS}(?::\d+)?\)?$"
+    r"|the answer(?: to (?:the|your|this) (?:\w+ )?question)? is:?$",
     re.I,
 )
 _REFUSAL = re.compile(
@@ -62,8 +67,9 @@ _REFUSAL = re.compile(
     r"|i (?:do not|don't) (?:know|see|have (?:\w+ ){0,3}(?:information|access|data|details?|"
     r"context|answer))\b|i(?: am|'m) not (?:sure|certain)\b|i have no (?:idea|information)\b"
     r"|(?:it is |it's )?(?:unable|not possible|impossible) to (?:answer|determine|provide|say)\b"
-    rf"|{_THE_MATERIAL} (?:do(?:es)?(?: not|n't)|did not) (?:\w+ly )?(?:say|mention|provide|"
-    r"contain|specify|include|state|give|address|cover|discuss|offer|answer|explain)\b"
+    rf"|(?:if |in case )?{_THE_MATERIAL} (?:do(?:es)?(?: not|n't)|did not) (?:\w+ly )?"
+    r"(?:say|mention|provide|contain|"
+    r"specify|include|state|give|address|cover|discuss|offer|answer|explain)\b"
     rf"|(?:none|neither) of {_THE_MATERIAL} (?:\w+ly )?(?:say|mention|provide|contain|specif)"
     r"|there is (?:no|not enough|insufficient) (?:\w+ )?(?:information|mention)\b"
     rf"|.{{0,80}}\b(?:is|are) not (?:\w+ly )?(?:mentioned|specified|stated|provided|given) in "
@@ -129,7 +135,7 @@ def asserted(sentence: str) -> str:
     if asks and _ASKS.match(rest):
         return ""
     for start, end in zip(starts, ends, strict=True):
-        clause = _without_openers(rest[start:end]).strip(".!\"“” ")
+        clause = _without_openers(rest[start:end]).strip('.!"“” ')
         aside = _COURTESY.match(clause) or _REFUSAL.match(clause) or (asks and end == len(rest))
         if any(char.isalnum() for char in clause) and not aside:
             said = _without_openers(rest[start:])

@@ -99,7 +99,9 @@ def _compare_names(
 ) -> None:
     near = set().union(*(passage.vocabulary for passage in evidence))
     token_at = {token.idx: token for token in doc}
-    tagged = [(word, token_at[word.start]) for word in words if word.content and word.start in token_at]
+    tagged = [
+        (word, token_at[word.start]) for word in words if word.content and word.start in token_at
+    ]
     names = [
         word
         for word, token in tagged
@@ -183,7 +185,11 @@ def _compare_fields(result: Comparison, text: str, words: list[Word], corpus: Co
         verdicts.setdefault(mention, set()).add(verdict)
     # Among several records, one that agrees may be the one that is meant.
     settled = {word: min(found) for word, found in verdicts.items()}
-    for verdict, ranges in (("agreeing", []), ("clashing", result.clashing), ("null", result.absent)):
+    for verdict, ranges in (
+        ("agreeing", []),
+        ("clashing", result.clashing),
+        ("null", result.absent),
+    ):
         mentions = [(word.start, word.end) for word in settled if settled[word] == verdict]
         result.features[f"{verdict}_fields"] = len(mentions)
         ranges.extend(mentions)
@@ -194,5 +200,7 @@ def _is_denied(text: str, words: list[Word], mention: Word) -> bool:
     start = max((place for place in breaks if place < mention.start), default=0)
     end = min((place for place in breaks if place > mention.start), default=len(text))
     before = any(w.negation and start <= w.start < mention.start for w in words)
-    after = re.match(r"[\w ,-]{0,40}?\b(?:is|are|was|were)(?: not|n't| unav)|: no", text[mention.end : end])
+    after = re.match(
+        r"[\w ,-]{0,40}?\b(?:is|are|was|were)(?: not|n't| unav)|: no", text[mention.end : end]
+    )
     return before or after is not None

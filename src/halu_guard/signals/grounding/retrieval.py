@@ -10,7 +10,7 @@ from halu_guard.text.words import Word
 
 _PREMISE_CHARACTERS = 560
 _MAX_PASSAGES = 8
-# A passage is worth reading if it brings this share of the claim's words, or is this near in meaning.
+# A passage is read if it brings this share of the claim's words, or is this near in meaning.
 _MIN_GAIN = 0.04
 _MIN_SIMILARITY = 0.35
 _LEANS_BACK = frozenset({"he", "she", "it", "they", "his", "her", "their", "this", "these", "that"})

@@ -17,7 +17,9 @@ from halu_guard.text.sentences import Range
 from halu_guard.text.words import find_words
 
 _SHOWN_PASSAGES = 3
-_ABOUT_THE_SOURCES = re.compile(r"\b(?:passages?|documents?|provided|mentioned|information)\b", re.I)
+_ABOUT_THE_SOURCES = re.compile(
+    r"\b(?:passages?|documents?|provided|mentioned|information)\b", re.I
+)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,35 @@
+"""The `halu-guard` command. Exit status: 0 done, 1 flagged under --fail-on-flag, 2 an error."""
+
+import os
+import sys
+
+import typer
+
+from halu_guard.cli.check import check
+from halu_guard.cli.evaluate import evaluate
+from halu_guard.cli.setup import download, schema, train
+from halu_guard.cli.terminal import complain
+from halu_guard.errors import HaluGuardError
+
+app = typer.Typer(
+    help="Find the hallucinated sentences in an LLM's replies.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(check)
+app.command("eval")(evaluate)
+app.command()(train)
+app.command()(download)
+app.command()(schema)
+
+
+def main() -> None:
+    """Run the command line; one of our errors is one message, with no traceback."""
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    try:
+        app(prog_name="halu-guard")
+    except HaluGuardError as error:
+        complain(str(error))
+        sys.exit(2)

@@ -1,0 +1,107 @@
+"""`halu-guard eval`."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from pydantic import ValidationError
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from halu_guard.cli import options
+from halu_guard.cli.terminal import safe, with_progress
+from halu_guard.detector import Detector
+from halu_guard.errors import InputError
+from halu_guard.jsonl import read_lines
+from halu_guard.report import Report
+
+if TYPE_CHECKING:
+    from halu_guard.lab.evaluation import Result
+
+_METRICS = {
+    "auroc": "AUROC",
+    "auroc_gain": "  lead over overlap",
+    "auc_pr": "AUC-PR",
+    "precision": "precision",
+    "recall": "recall",
+    "f1": "F1",
+    "ece": "calibration error",
+}
+
+
+def evaluate(
+    file: Annotated[Path, typer.Argument(help='Exchanges with "label", and "spans" if known.')],
+    reports: Annotated[
+        Path | None, typer.Option(help="What `check --json` wrote for FILE; else FILE is checked.")
+    ] = None,
+    baseline_rows: Annotated[
+        Path | None, typer.Option(help="Other labelled rows, to train the word-overlap baseline.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Write one result per line.")] = False,
+    preset: options.Preset = "default",
+    threshold: options.Threshold = None,
+    calibration: options.Calibration = None,
+    cache: options.Cache = None,
+    device: options.Device = None,
+    proxy: options.Proxy = None,
+    nli: options.Nli = None,
+    amr: options.Amr = None,
+) -> None:
+    """Measure the detector on labelled replies, per task and beside the baselines."""
+    from halu_guard.lab import baseline, evaluation, rows
+
+    changes = options.given(threshold=threshold, calibration=calibration, device=device)
+    changes |= options.given(cache=cache, proxy=proxy, nli=nli, amr=amr)
+    if reports and (changes or preset != "default"):
+        raise InputError(
+            "--reports are scored as they are; give the detector's options to `check`."
+        )
+    labelled = rows.read_rows(file)
+    training = rows.read_rows(baseline_rows) if baseline_rows else []
+    if shared := {row.group for row in training} & {row.group for row in labelled}:
+        raise InputError(
+            f"{len(shared)} group(s) are in both FILE and --baseline-rows. Split the rows by group."
+        )
+    if reports:
+        checked = _read_reports(reports)
+    else:
+        detector = Detector(preset=preset, **changes)
+        progress = with_progress(labelled, "Checking", len(labelled))
+        checked = [detector.check_many([row.exchange])[0] for row in progress]
+    results = evaluation.evaluate(labelled, checked, baseline.WordOverlap(training))
+    if as_json:
+        print("\n".join(result.model_dump_json() for result in results))
+        return
+    console = Console()
+    for _, group in groupby(results, lambda result: (result.level, result.task)):
+        console.print(_table(list(group)))
+    console.print("In brackets: 95% intervals, from resampling groups.", highlight=False)
+
+
+def _read_reports(path: Path) -> list[Report]:
+    reports = []
+    for line in read_lines(path):
+        try:
+            reports.append(Report.model_validate(line.value))
+        except ValidationError:
+            raise InputError(
+                f"{line.where}: not a report. Pass what `halu-guard check --json` wrote."
+            ) from None
+    return reports
+
+
+def _table(results: Sequence["Result"]) -> Table:
+    first = results[0]
+    title = (
+        f"{safe(first.task)}, {first.level} level: {first.positives} of {first.count} hallucinated"
+    )
+    table = Table("", *(r.scorer for r in results), title=Text(title, "bold"), box=box.SIMPLE_HEAD)
+    for key, name in _METRICS.items():
+        estimates = (result.metrics.get(key) for result in results)
+        cells = (f"{e.value:.3f} ({e.low:.2f}, {e.high:.2f})" if e else "-" for e in estimates)
+        table.add_row(name, *cells)
+    return table

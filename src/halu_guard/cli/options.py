@@ -1,0 +1,32 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+_MODELS = "Models"
+
+Preset = Annotated[str, Option(help='"default", or "paper" for the published method alone.')]
+Threshold = Annotated[
+    float | None, Option(help="Flag from this score, 0 to 1, in place of the trained threshold.")
+]
+Calibration = Annotated[Path | None, Option(help="Weights written by `halu-guard train`.")]
+Cache = Annotated[
+    Path | None, Option(help="Keep model outputs in this folder, so that a second run is quick.")
+]
+Device = Annotated[str | None, Option(help='Such as "cpu" or "cuda".', rich_help_panel=_MODELS)]
+Proxy = Annotated[
+    str | None, Option(help="A causal model: hub name or folder.", rich_help_panel=_MODELS)
+]
+Nli = Annotated[
+    str | None, Option(help="An NLI model: hub name or folder.", rich_help_panel=_MODELS)
+]
+Amr = Annotated[
+    Path | None, Option(help="An amrlib model's folder, for AMR triples.", rich_help_panel=_MODELS)
+]
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """The options that were set, so that the preset decides the others."""
+    return {name: value for name, value in options.items() if value is not None}

@@ -1,0 +1,65 @@
+"""A report as people read it. Marks carry the verdict too, so that it survives without colour."""
+
+from collections.abc import Iterator
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from halu_guard.cli.terminal import safe
+from halu_guard.report import Evidence, Report, Sentence
+
+LEGEND = "✗ flagged   ✓ supported   ? unverified"
+
+
+def render(report: Report, title: str) -> RenderableType:
+    """A heading, then each claim; a flagged one with its kind, its words and its evidence."""
+    body = Table.grid(padding=(0, 1))
+    body.add_column(width=3, justify="right")
+    body.add_column(overflow="fold")
+    for sentence in report.sentences:
+        for mark, text in _lines(sentence):
+            body.add_row(mark, text)
+    if report.error:
+        body.add_row("", Text(safe(report.error.message)))
+    return Group(Text.assemble((safe(title), "bold"), "  ", _verdict(report)), body, "")
+
+
+def _verdict(report: Report) -> Text:
+    if report.error:
+        return Text("NOT CHECKED", "bold red")
+    if report.score is None:
+        return Text("no claims to check", "dim")
+    basis = " and ".join(report.basis) or "no evidence"
+    scale = "" if report.calibrated else ", uncalibrated"
+    detail = f"  score {report.score:.2f}, threshold {report.threshold:.2f}, on {basis}{scale}"
+    if report.flagged:
+        return Text.assemble((f"FLAGGED {report.kind}", "bold red"), (detail, "dim"))
+    return Text.assemble(("not flagged", "green" if report.basis else "yellow"), (detail, "dim"))
+
+
+def _lines(sentence: Sentence) -> Iterator[tuple[Text, Text]]:
+    if not sentence.flagged:
+        mark, colour = ("✓", "green") if sentence.supported else ("?", "yellow")
+        yield Text(mark, colour), Text(safe(sentence.text), colour)
+        return
+    text = Text(safe(sentence.text), "red")
+    places = [(span.start - sentence.start, span.end - sentence.start) for span in sentence.spans]
+    for start, end in places:
+        text.stylize("bold underline", start, end)
+    yield Text("✗", "bold red"), text
+    words = ", ".join(f'"{safe(sentence.text[start:end])}"' for start, end in places)
+    yield Text(), Text(f"{sentence.kind}, {sentence.score:.2f}" + (f": {words}" if words else ""))
+    for evidence in sentence.evidence[:2]:
+        label = _label(evidence, closest=sentence.kind == "unsupported")
+        yield Text(), Text.assemble((label, "dim"), (" ".join(safe(evidence.text).split()), "cyan"))
+
+
+def _label(evidence: Evidence, *, closest: bool) -> str:
+    name = evidence.index if evidence.source_id is None else safe(str(evidence.source_id))
+    place = (
+        evidence.origin
+        if evidence.origin in ("prompt", "response")
+        else f"{evidence.origin} {name}"
+    )
+    return f"closest, {place}: " if closest else f"{place}: "

@@ -1,0 +1,63 @@
+"""`halu-guard download`, `train` and `schema`: the commands that prepare for checking."""
+
+import json
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from halu_guard.cli import options
+from halu_guard.cli.terminal import safe, with_progress
+from halu_guard.detector import Detector
+from halu_guard.errors import InputError, ModelError
+from halu_guard.report import Report
+from halu_guard.settings import resolve
+
+
+def download(
+    preset: options.Preset = "default", proxy: options.Proxy = None, nli: options.Nli = None
+) -> None:
+    """Fetch a preset's models and make sure that they load. Checking then works offline."""
+    from halu_guard.models.pipeline import INSTALL, Pipeline
+
+    Detector(preset=preset, device="cpu", **options.given(proxy=proxy, nli=nli)).load()
+    if not Pipeline().has_parser:
+        raise ModelError(f"The models are ready, but spaCy's pipeline is missing. {INSTALL}")
+    print(f'The models of the "{preset}" preset are ready.')
+
+
+def train(
+    data: Annotated[
+        list[Path],
+        typer.Argument(
+            help="Your labelled files, or the folder of public sets (docs/training.md)."
+        ),
+    ],
+    out: Annotated[Path, typer.Option(help="The weights file to write, for --calibration.")],
+    cache: options.Cache = None,
+    device: options.Device = None,
+    proxy: options.Proxy = None,
+    nli: options.Nli = None,
+) -> None:
+    """Train the verdict and its thresholds. With --cache, a stopped run resumes."""
+    from halu_guard.lab.recipe import gather
+    from halu_guard.lab.training import train_weights
+    from halu_guard.reader import Reader
+
+    if out.is_dir() or not os.access(out.parent, os.W_OK):
+        raise InputError(
+            f"Cannot write {out}. Name a file in a folder that exists and is writable."
+        )
+    sets = gather(data)
+    reader = Reader(resolve("default", options.given(cache=cache, proxy=proxy, nli=nli)), device)
+    weights = train_weights(sets, reader, lambda rows, name: with_progress(rows, name, len(rows)))
+    weights.save(out)
+    print(safe(f"Wrote {out}. Out-of-fold figures at reply level:"))
+    for name, figures in weights.validation.items():
+        print(safe(f"  {name}: " + ", ".join(f"{key} {value:g}" for key, value in figures.items())))
+
+
+def schema() -> None:
+    """Print the JSON Schema of a report."""
+    print(json.dumps(Report.model_json_schema(mode="serialization"), indent=2))

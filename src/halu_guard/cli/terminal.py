@@ -1,0 +1,41 @@
+"""Write to a terminal. Users' text goes through `safe` and `Text`, so that it stays text."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+from rich.text import Text
+
+Item = TypeVar("Item")
+
+# Control codes, marks that reorder text, and lone surrogates.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def safe(text: str) -> str:
+    """Show each unsafe character as U+FFFD, which keeps every offset."""
+    return _UNSAFE.sub("\ufffd", text.replace("\r", " "))
+
+
+def complain(message: str) -> None:
+    """Print an error to standard error."""
+    text = Text.assemble(("Error: ", "bold red"), safe(message))
+    Console(stderr=True).print(text, soft_wrap=True)
+
+
+def with_progress(
+    items: Iterable[Item], label: str, total: int | None, *, beside: Console | None = None
+) -> Iterator[Item]:
+    """Show a bar on standard error, if that is a terminal, below what `beside` prints."""
+    console = beside if beside and beside.is_terminal else Console(stderr=True)
+    with Progress(
+        *Progress.get_default_columns(),
+        MofNCompleteColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=not console.is_terminal,
+    ) as progress:
+        yield from progress.track(items, total=total, description=label)

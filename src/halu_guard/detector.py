@@ -1,0 +1,183 @@
+"""The detector: checks a reply and writes its report."""
+
+import asyncio
+import logging
+import os
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from halu_guard.errors import HaluGuardError, InputError, ModelError, first_line
+from halu_guard.exchange import Exchange
+from halu_guard.report import Notice, Report
+from halu_guard.settings import resolve
+from halu_guard.signals import Signal
+from halu_guard.verdict.weights import Weights, load_weights
+
+if TYPE_CHECKING:
+    from halu_guard.reader import Reader
+
+_SIGNALS = {
+    "default": ("uncertainty", "coherence", "grounding"),
+    "paper": ("uncertainty", "coherence"),
+}
+# Raise this when a preset's scores change meaning, so that stored reports can be told apart.
+_REVISION = 1
+
+_log = logging.getLogger("halu_guard")
+
+
+class Detector:
+    """Finds the hallucinated sentences of a reply. One detector serves any number of threads.
+
+    Args:
+        preset: "default", or "paper" for the published method alone.
+        threshold: The score from which a reply is flagged; by default the trained one.
+        calibration: A file written by `halu-guard train`, in place of the shipped weights.
+        signals: Names of the built-in signals to keep, and `Signal` objects to add. With no name
+            in the list, all of the preset's stay.
+        device: A torch device; by default CUDA if present, else the CPU.
+        settings: Changes to the preset, such as `proxy="HuggingFaceTB/SmolLM2-360M"`.
+    """
+
+    def __init__(
+        self,
+        *,
+        preset: str = "default",
+        threshold: float | None = None,
+        calibration: str | os.PathLike[str] | None = None,
+        signals: Sequence[str | Signal] | None = None,
+        device: str | None = None,
+        **settings: Any,
+    ) -> None:
+        self._settings = resolve(preset, settings)
+        if threshold is not None and not (
+            isinstance(threshold, int | float) and 0 <= threshold <= 1
+        ):
+            raise InputError(f"The threshold must be a number from 0 to 1, got {threshold!r}.")
+        if preset == "paper" and calibration is not None:
+            raise InputError('The "paper" preset has no trained verdict; leave out calibration.')
+        self._name = f"{preset}/{_REVISION}"
+        self._threshold = threshold
+        self._signals = _chosen(signals, _SIGNALS[preset])
+        self._weights: Weights | None = None
+        if preset != "paper":
+            self._weights = load_weights(None if calibration is None else Path(calibration))
+        self._device = device
+        self._reader: Reader | None = None
+        self._lock = threading.Lock()
+
+    def check(
+        self,
+        response: str,
+        *,
+        prompt: str | None = None,
+        history: Sequence[Mapping[str, Any]] | None = None,
+        sources: Sequence[str | Mapping[str, Any]] | None = None,
+        samples: Sequence[str] | None = None,
+        logprobs: Sequence[Mapping[str, Any]] | Mapping[str, Any] | None = None,
+    ) -> Report:
+        """Check one reply. Raises `InputError` for bad input, `ModelError` for a missing model."""
+        known = {"prompt": prompt, "history": history, "sources": sources, "samples": samples}
+        return self._check(Exchange.parse({"response": response, "logprobs": logprobs, **known}))
+
+    async def acheck(self, response: str, **known: Any) -> Report:
+        """`check` in a worker thread, so that the event loop keeps running."""
+        return await asyncio.to_thread(self.check, response, **known)
+
+    def check_many(self, exchanges: Iterable[Exchange | Mapping[str, Any]]) -> list[Report]:
+        """One report per exchange, in order. One that cannot be checked gets an `error` report."""
+        if isinstance(exchanges, str | Mapping | Exchange):
+            raise InputError("check_many takes a list of exchanges; use check for a single one.")
+        return [self._check_or_report(exchange) for exchange in exchanges]
+
+    def load(self) -> None:
+        """Download and load every model now, so that the first check does not wait for them."""
+        reader = self._loaded_reader()
+        if "uncertainty" in self._signals and reader.proxy:
+            reader.proxy.load()
+        if "grounding" in self._signals:
+            reader.embedder.load()
+        if "grounding" in self._signals or "coherence" in self._signals:
+            reader.nli.load()
+
+    def error_report(self, error: Exception, *, id: object = None) -> Report:
+        """The report for a reply that `error` kept from being checked. It does not pass."""
+        if isinstance(error, HaluGuardError):
+            code = "bad_input" if isinstance(error, InputError) else "model_unavailable"
+            return self._unscored(id, Notice(code=code, message=str(error)))
+        message = (
+            f"The check failed ({type(error).__name__}: {first_line(error)}). "
+            "Pass this exchange to Detector.check to see the traceback."
+        )
+        return self._unscored(id, Notice(code="check_failed", message=message))
+
+    def _loaded_reader(self) -> "Reader":
+        with self._lock:
+            if self._reader is None:
+                from halu_guard.reader import Reader
+
+                self._reader = Reader(self._settings, self._device)
+            return self._reader
+
+    def _check(self, exchange: Exchange) -> Report:
+        # These pull in spaCy and torch, which `import halu_guard` must not.
+        from halu_guard.text.claims import find_claims
+        from halu_guard.verdict.assembly import assemble
+        from halu_guard.verdict.published import published_verdict
+        from halu_guard.verdict.trained import trained_verdict
+
+        claims = find_claims(exchange.response, exchange.question)
+        if not claims:
+            return self._unscored(exchange.id)
+        reader = self._loaded_reader()
+        analysis = reader.analyse(exchange, claims)
+        readings = reader.read(analysis, self._signals)
+        if self._weights is None:
+            verdict = published_verdict(readings, self._settings)
+        else:
+            verdict = trained_verdict(readings, self._weights, reader.provenance)
+        return assemble(analysis, readings, verdict, self._threshold, self._name)
+
+    def _check_or_report(self, value: object) -> Report:
+        identifier = value.get("id") if isinstance(value, Mapping) else getattr(value, "id", None)
+        try:
+            exchange = Exchange.parse(value)
+        except InputError as error:
+            return self.error_report(error, id=identifier)
+        self._loaded_reader()  # A wrong setting is no fault of this exchange, so it is raised.
+        try:
+            return self._check(exchange)
+        except ModelError:
+            raise
+        except Exception as error:  # One row must not cost the rest of a long run.
+            _log.debug("A check failed", exc_info=True)
+            return self.error_report(error, id=identifier)
+
+    def _unscored(self, identifier: object, error: Notice | None = None) -> Report:
+        trained = self._weights.threshold if self._weights else 0.5
+        return Report(
+            id=identifier if isinstance(identifier, str | int) else None,
+            status="error" if error else "no_claims",
+            error=error,
+            threshold=trained if self._threshold is None else self._threshold,
+            passed=error is None,
+            detector=self._name,
+        )
+
+
+def _chosen(wanted: Sequence[str | Signal] | None, built_in: Sequence[str]) -> list[str | Signal]:
+    if wanted is not None and not isinstance(wanted, list | tuple):
+        raise InputError('"signals" must be a list, such as ["grounding"].')
+    names = [signal for signal in wanted or () if isinstance(signal, str)]
+    own = [signal for signal in wanted or () if not isinstance(signal, str)]
+    for name in names:
+        if name not in built_in:
+            raise InputError(f'This preset has no signal "{name}". It has: {", ".join(built_in)}.')
+    taken = set(_SIGNALS["default"])
+    for signal in own:
+        if not isinstance(signal, Signal) or isinstance(signal, type) or signal.name in taken:
+            raise InputError("A signal must be an object with `read` and a `name` of its own.")
+        taken.add(signal.name)
+    return [*dict.fromkeys(names or built_in), *own]

@@ -1,0 +1,1 @@
+"""Training and evaluation. Checking a reply never imports this package."""

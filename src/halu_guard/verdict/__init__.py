@@ -1,0 +1,1 @@
+"""From the signals' readings to probabilities, kinds and the report."""

@@ -1,0 +1,143 @@
+"""Apply the threshold to a verdict and write the report."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import get_args
+
+from halu_guard.errors import InputError
+from halu_guard.exchange import Exchange
+from halu_guard.graph.analysis import Analysis
+from halu_guard.report import Basis, Kind, Notice, Report, Sentence
+from halu_guard.signals.base import Reading
+from halu_guard.verdict.outcome import ClaimVerdict, Verdict
+from halu_guard.verdict.published import reply_uncertainty
+
+_PRECEDENCE: tuple[Kind, ...] = get_args(Kind)
+_LAST_LATIN = "\u024f"
+
+
+def assemble(
+    analysis: Analysis,
+    readings: Mapping[str, Reading],
+    verdict: Verdict,
+    threshold: float | None,
+    detector: str,
+) -> Report:
+    """A reply is flagged exactly when one of its sentences is."""
+    exchange = analysis.exchange
+    verdict = _with_added_signals(verdict, readings)
+    threshold = verdict.threshold if threshold is None else threshold
+    flagged = verdict.score >= threshold
+    # Several doubtful claims can flag a reply together; the likeliest is then named.
+    bar = min(threshold, max(claim.score for claim in verdict.claims))
+    sentences = [
+        _sentence(analysis, index, claim, flagged and claim.score >= bar, readings)
+        for index, claim in enumerate(verdict.claims)
+    ]
+    kinds = [sentence.kind for sentence in sentences if sentence.kind]
+    foreign = list(_foreign_script(analysis))
+    return Report(
+        id=exchange.id,
+        status="checked",
+        score=verdict.score,
+        threshold=threshold,
+        flagged=flagged,
+        passed=not flagged,
+        kind=min(kinds, key=_PRECEDENCE.index, default=None),
+        basis=_basis(exchange, readings),
+        calibrated=verdict.calibrated and not foreign,
+        detector=detector,
+        sentences=sentences,
+        signals=_reply_signals(readings),
+        warnings=[
+            *analysis.warnings,
+            *(warning for reading in readings.values() for warning in reading.warnings),
+            *verdict.warnings,
+            *foreign,
+            *_unread(exchange, readings),
+        ],
+    )
+
+
+def _with_added_signals(verdict: Verdict, readings: Mapping[str, Reading]) -> Verdict:
+    """A user's signal takes over a claim when it finds it likelier to be hallucinated."""
+    claims, score, calibrated = list(verdict.claims), verdict.score, verdict.calibrated
+    for name, reading in readings.items():
+        for index, finding in enumerate(reading.findings):
+            if finding.probability is None:
+                continue
+            if not 0 <= finding.probability <= 1 or finding.kind not in (*_PRECEDENCE, None):
+                raise InputError(
+                    f'The signal "{name}" must give a probability from 0 to 1, and as its kind '
+                    f"one of: {', '.join(_PRECEDENCE)}."
+                )
+            if finding.probability > claims[index].score:
+                kind = finding.kind or claims[index].kind
+                claims[index] = ClaimVerdict(
+                    finding.probability, kind, False, finding.spans, finding.evidence
+                )
+                score, calibrated = max(score, finding.probability), False
+    return replace(verdict, claims=claims, score=score, calibrated=calibrated)
+
+
+def _sentence(
+    analysis: Analysis,
+    index: int,
+    verdict: ClaimVerdict,
+    flagged: bool,
+    readings: Mapping[str, Reading],
+) -> Sentence:
+    claim = analysis.claims[index]
+    values = {name: reading.findings[index].value for name, reading in readings.items()}
+    return Sentence(
+        start=claim.start,
+        end=claim.end,
+        text=claim.text,
+        score=verdict.score,
+        flagged=flagged,
+        supported=verdict.backed and not flagged,
+        kind=verdict.kind if flagged else None,
+        spans=verdict.spans if flagged else [],
+        evidence=verdict.evidence,
+        signals={name: value for name, value in values.items() if value is not None},
+    )
+
+
+def _reply_signals(readings: Mapping[str, Reading]) -> dict[str, float]:
+    values = {name: reading.value for name, reading in readings.items()}
+    if "uncertainty" in readings:
+        sentences = [finding.value or 0.0 for finding in readings["uncertainty"].findings]
+        values["passage_uncertainty"] = reply_uncertainty(sentences, readings)
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _basis(exchange: Exchange, readings: Mapping[str, Reading]) -> list[Basis]:
+    if "grounding" not in readings:
+        return []
+    basis: list[Basis] = ["sources"] if exchange.sources is not None else []
+    if any(message.role != "assistant" for message in exchange.history or ()):
+        basis.append("history")
+    return basis
+
+
+def _unread(exchange: Exchange, readings: Mapping[str, Reading]) -> Iterator[Notice]:
+    """What was given but not compared must not look as if it had been."""
+    grounded = "grounding" in readings
+    if exchange.sources is not None and not grounded:
+        message = 'The reply was not compared with the sources; that takes the "grounding" signal.'
+        yield Notice(code="sources_not_compared", message=message)
+    earlier = [message for message in exchange.history or () if message.content]
+    if any(
+        m.role == "assistant" or (not grounded and m.content != exchange.question) for m in earlier
+    ):
+        message = "The reply was not checked for contradictions with earlier turns."
+        yield Notice(code="history_not_compared", message=message)
+    if exchange.samples:
+        yield Notice(code="samples_not_compared", message="No signal reads the samples.")
+
+
+def _foreign_script(analysis: Analysis) -> Iterator[Notice]:
+    letters = [char for claim in analysis.claims for char in claim.text if char.isalpha()]
+    if 3 * sum(char > _LAST_LATIN for char in letters) > len(letters):
+        message = "The reply is not in English, but the models are, so do not rely on its scores."
+        yield Notice(code="not_english", message=message)

@@ -1,0 +1,103 @@
+"""The trained verdict as it is stored: JSON, format version 1."""
+
+import json
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from halu_guard.errors import InputError, describe, first_line
+from halu_guard.formulas.projections import sigmoid
+from halu_guard.report import Probability
+
+SHIPPED = Path(__file__).with_name("default.json")
+_FORMAT = 1
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Logistic(_Stored):
+    """`features` maps a name to (weight, lowest, highest): inputs are held to the trained range."""
+
+    bias: float
+    features: dict[str, tuple[float, float, float]]
+    state: list[float] = []
+
+    def __call__(self, inputs: Mapping[str, float], state: Sequence[float] = ()) -> float:
+        total = self.bias + sum(w * value for w, value in zip(self.state, state, strict=False))
+        for name, (weight, low, high) in self.features.items():
+            total += weight * min(max(inputs.get(name, 0.0), low), high)
+        return sigmoid(total)
+
+
+class Scorer(_Stored):
+    """Scores each claim, then the reply from its claims."""
+
+    claim: Logistic
+    reply: Logistic
+    threshold: Probability
+
+
+class Head(_Stored):
+    """The verdict for one signal.
+
+    `full` also reads a model's hidden state, which means nothing under another model; `portable`
+    does not, and takes over then. `contradiction` tells the two kinds of ungrounded claim apart.
+    """
+
+    trained_with: dict[str, str]
+    full: Scorer
+    portable: Scorer
+    contradiction: Logistic | None = None
+
+
+class Weights(_Stored):
+    """The heads by the signal that they read, and their out-of-fold figures by training set."""
+
+    format_version: Literal[1] = 1
+    grounding: Head
+    uncertainty: Head
+    validation: dict[str, dict[str, float]] = {}
+
+    @property
+    def threshold(self) -> float:
+        """The threshold to show where no head has judged."""
+        return self.grounding.full.threshold
+
+    def save(self, path: Path) -> None:
+        """Write the file whole or not at all."""
+        draft = path.with_name(f"{path.name}.part")
+        try:
+            draft.write_text(self.model_dump_json() + "\n", encoding="utf-8")
+            draft.replace(path)
+        except OSError as error:
+            raise InputError(f"Cannot write {path}: {first_line(error)}. Name another.") from error
+
+
+def load_weights(path: Path | None = None) -> Weights:
+    """The weights in a file, or the shipped ones."""
+    return _shipped() if path is None else _read(path)
+
+
+@cache
+def _shipped() -> Weights:
+    return _read(SHIPPED)
+
+
+def _read(path: Path) -> Weights:
+    cure = "Name a file that `halu-guard train` wrote."
+    try:
+        stored = json.loads(path.read_bytes())
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(f"Cannot read weights from {path}: {first_line(error)}. {cure}") from error
+    version = stored.get("format_version") if isinstance(stored, dict) else None
+    if isinstance(version, int) and version > _FORMAT:
+        raise InputError(f"{path} has format version {version}. Upgrade halu-guard to read it.")
+    try:
+        return Weights.model_validate(stored)
+    except ValidationError as error:
+        raise InputError(f"{path} holds no weights: {describe(error)} {cure}") from None

@@ -1,0 +1,124 @@
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from halu_guard.cli import main
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    def call(*arguments, stdin=""):
+        monkeypatch.setattr(sys, "argv", ["halu-guard", *map(str, arguments)])
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
+        monkeypatch.setenv("COLUMNS", "200")
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return (stop.value.code, *capsys.readouterr())
+
+    return call
+
+
+@pytest.fixture
+def rows(town):
+    return [
+        {"id": "right", "response": "It had 48,200 residents.", "sources": [town], "label": 0},
+        {"id": "wrong", "response": "It had 84,200 residents.", "sources": [town], "label": 1},
+    ]
+
+
+def lines(rows):
+    return "".join(json.dumps(row) + "\n" for row in rows)
+
+
+def test_json_is_one_report_per_line_in_order(run, rows):
+    status, out, _ = run("check", "--json", stdin=lines(rows))
+    reports = [json.loads(line) for line in out.splitlines()]
+    assert [(r["id"], r["flagged"]) for r in reports] == [("right", False), ("wrong", True)]
+    assert status == 0
+
+
+def test_fail_on_flag_sets_the_exit_status(run, rows):
+    assert run("check", "--fail-on-flag", stdin=lines(rows[:1]))[0] == 0
+    assert run("check", "--fail-on-flag", stdin=lines(rows))[0] == 1
+
+
+def test_bad_row_gets_an_error_report_with_its_line_and_the_rest_go_on(run, rows):
+    text = '{"response": \n{"id": 7, "response": "Hi", "sources": 3}\n' + lines(rows[:1])
+    status, out, err = run("check", "-", "--json", stdin=text)
+    cut, typed, good = map(json.loads, out.splitlines())
+    assert "line 1: not valid JSON" in cut["error"]["message"]
+    assert 'line 2: "sources" must be a list of texts, got a number.' in err
+    assert (typed["id"], typed["passed"], good["status"], status) == (7, False, "checked", 2)
+
+
+def test_people_see_the_sentence_its_words_and_its_evidence(run, rows):
+    out = run("check", stdin=lines(rows))[1]
+    assert "✗ It had 84,200 residents." in out
+    assert '"84,200"' in out
+    assert "source 0: It had 48,200 residents in 2021." in out
+
+
+def test_users_text_is_neither_markup_nor_escape_codes(run):
+    row = {"id": "[red]\x1b[2J", "response": "It is [bold]big[/x] \x1b]0;title\x07 \ud800."}
+    out = run("check", stdin=lines([row]))[1]
+    assert "[red]" in out and "[bold]big[/x]" in out
+    assert "\x1b" not in out and "\x07" not in out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["check", "absent.jsonl"], "Cannot read absent.jsonl"),
+        (["check"], "The input is empty"),
+        (["check", "--preset", "best"], "Choose one of"),
+        (["check", "--threshold", "2"], "from 0 to 1"),
+        (["check", "--calibration", "absent.json"], "halu-guard train"),
+        (["eval", ROOT / "examples" / "replies.jsonl"], 'line 1: "label" is missing'),
+        (["train", ROOT / "docs", "--out", "weights.json"], "docs/training.md"),
+    ],
+)
+def test_mistake_gives_one_message_and_status_two(run, arguments, message):
+    status, out, err = run(*arguments)
+    assert (status, out, len(err.splitlines())) == (2, "", 1)
+    assert message in err
+
+
+def test_missing_model_gives_one_message_with_the_cure(rows, offline):
+    command = [sys.executable, "-m", "halu_guard", "check", "--json"]
+    result = subprocess.run(command, input=lines(rows), env=offline, capture_output=True, text=True)
+    assert (result.returncode, result.stdout, len(result.stderr.splitlines())) == (2, "", 1)
+    assert "halu-guard download" in result.stderr
+
+
+def test_eval_gives_the_same_from_stored_reports_and_shows_the_baselines(run, rows, tmp_path):
+    (tmp_path / "rows").write_text(lines(rows))
+    (tmp_path / "reports").write_text(run("check", tmp_path / "rows", "--json")[1])
+    stored = run("eval", tmp_path / "rows", "--reports", tmp_path / "reports", "--json")[1]
+    assert stored == run("eval", tmp_path / "rows", "--json")[1]
+    auroc = {
+        r["scorer"]: r["metrics"]["auroc"]["value"] for r in map(json.loads, stored.splitlines())
+    }
+    assert auroc == {"halu-guard": 1, "word overlap, untrained": 0.5, "always flag": 0.5}
+    assert "calibration error" in run("eval", tmp_path / "rows")[1]
+
+
+def test_eval_refuses_a_baseline_trained_on_the_reported_rows(run, rows, tmp_path):
+    (tmp_path / "rows").write_text(lines(rows))
+    assert "in both" in run("eval", tmp_path / "rows", "--baseline-rows", tmp_path / "rows")[2]
+
+
+def test_published_schema_is_current(run):
+    published = json.loads((ROOT / "docs" / "report.schema.json").read_text())
+    assert json.loads(run("schema")[1]) == published
+
+
+def test_demo_flags_an_invented_sentence_and_passes_a_faithful_reply(run):
+    status, out, _ = run("check", ROOT / "examples" / "replies.jsonl")
+    assert status == 0
+    assert "FLAGGED unsupported" in out and "✓" in out and "not flagged  score" in out

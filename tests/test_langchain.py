@@ -1,0 +1,106 @@
+"""The callback on real LangChain chains, with the real detector."""
+
+import asyncio
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from langchain_core.caches import InMemoryCache
+from langchain_core.documents import Document
+from langchain_core.language_models import FakeListChatModel, FakeListLLM, GenericFakeChatModel
+from langchain_core.messages import AIMessage
+from langchain_core.output_parsers import StrOutputParser
+from langchain_core.prompts import ChatPromptTemplate
+from langchain_core.retrievers import BaseRetriever
+from langchain_core.runnables import RunnablePassthrough
+
+from halu_guard import Detector
+from halu_guard_langchain import HallucinationCallbackHandler
+
+REPLY = "The ferry holds 120 people."
+
+
+class Capacity(BaseRetriever):
+    """Finds one document, which says that the ferry holds as many people as the query."""
+
+    def _get_relevant_documents(self, query, *, run_manager):
+        found = Document(f"The ferry holds {query} people.", metadata={"source": "ferry.md"})
+        return [found] if query.isdigit() else []
+
+
+def chain(model=None):
+    context = Capacity() | (lambda documents: "\n".join(d.page_content for d in documents))
+    return (
+        {"context": context, "question": RunnablePassthrough()}
+        | ChatPromptTemplate.from_template("{context}\n\n{question}")
+        | (model or FakeListChatModel(responses=[REPLY]))
+    )
+
+
+@pytest.fixture
+def reports():
+    return []
+
+
+@pytest.fixture
+def config(detector, reports):
+    handler = HallucinationCallbackHandler(detector, on_report=reports.append)
+    yield {"callbacks": [handler]}
+    assert not handler._requests, "state was left behind"
+
+
+def test_reply_is_checked_against_the_retrieved_documents(config, reports):
+    message = chain().invoke("450", config)
+    attached = message.response_metadata["halu_guard"]
+    assert message.content == REPLY
+    assert (attached["kind"], attached["attempts"]) == ("contradicts_source", 1)
+    assert json.loads(json.dumps(attached)) == attached
+    assert reports[0].sentences[0].evidence[0].source_id == "ferry.md"
+
+
+def test_concurrent_requests_never_share_sources(config):
+    queries = ["120", "450", "120", "nothing"]
+    for messages in (chain().batch(queries, config), asyncio.run(chain().abatch(queries, config))):
+        kinds = [message.response_metadata["halu_guard"]["kind"] for message in messages]
+        assert kinds == [None, "contradicts_source", None, "unsupported"]
+
+
+def test_streams_and_text_models_report_through_the_function(config, reports):
+    assert "".join((chain() | StrOutputParser()).stream("450", config)) == REPLY
+    assert chain(FakeListLLM(responses=[REPLY])).invoke("120", config) == REPLY
+    assert [report.flagged for report in reports] == [True, False]
+
+
+def test_error_of_the_model_passes_through_and_frees_the_request(config, reports):
+    with pytest.raises(Exception, match=r"^$"):
+        list(
+            chain(FakeListChatModel(responses=[REPLY], error_on_chunk_number=2)).stream("1", config)
+        )
+    assert reports == []
+
+
+def test_tool_call_gets_no_verdict(config, reports):
+    call = AIMessage("", tool_calls=[{"name": "look_up", "args": {}, "id": "1"}])
+    message = GenericFakeChatModel(messages=iter([call])).invoke("Hi", config)
+    assert "halu_guard" not in message.response_metadata and reports == []
+
+
+def test_report_does_not_leak_through_the_llm_cache(config):
+    cached = chain(FakeListChatModel(responses=[REPLY], cache=InMemoryCache()))
+    assert "halu_guard" in cached.invoke("120", config).response_metadata
+    assert "halu_guard" not in cached.invoke("120").response_metadata
+
+
+def test_failing_detector_never_looks_like_a_pass(tmp_path):
+    handler = HallucinationCallbackHandler(Detector(nli=tmp_path))
+    attached = chain().invoke("120", {"callbacks": [handler]}).response_metadata["halu_guard"]
+    assert (attached["status"], attached["passed"]) == ("error", False)
+
+
+def test_example_runs_on_a_local_model():
+    example = Path(__file__).parents[1] / "examples" / "langchain_rag.py"
+    out = subprocess.check_output([sys.executable, example], text=True)
+    assert "halu-guard: passed (checked)" in out
+    assert "halu-guard: NOT PASSED (checked)" in out

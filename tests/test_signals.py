@@ -1,0 +1,127 @@
+"""Each signal with the real models."""
+
+import json
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from pytest import approx
+
+from halu_guard import InputError
+from halu_guard.models.tokens import TokenReading
+from halu_guard.settings import Settings
+from halu_guard.signals.uncertainty import Uncertainty, score_claims
+
+
+def logprobs(*tokens):
+    top = [{"logprob": math.log(p)} for p in (0.5, 0.3, 0.1)]
+    return [{"token": token, "logprob": math.log(0.5), "top_logprobs": top} for token in tokens]
+
+
+def test_equations_two_to_six_over_sub_words_by_hand(analyse):
+    analysis = analyse("Dogs chase cats.")
+    # Tokens: Do|gs| chase| cats|.
+    attention = np.zeros((5, 5), dtype=np.float16)
+    attention[2, 2], attention[2, 1] = 0.125, 0.25  # chase -> Do, gs
+    attention[3, 3], attention[3, 2], attention[3, 1] = 0.25, 0.125, 0.75  # cats -> Do, gs, chase
+    offsets = np.array([(0, 2), (2, 4), (4, 10), (10, 15), (15, 16)])
+    tokens = TokenReading(offsets, None, None, None, attention, None)
+    (score,) = score_claims(analysis, tokens, np.array([1, 3, 4, 6, 5.0]), tokens, Settings())
+    # U(Dogs) = 2. I = (0.25 + 0.75) / 2. U_p(cats) = 0.25 / 0.5 * 2 = 1. U_E = (2 + 6.65) / 2.
+    assert score.entity == approx(4.325)
+    assert score.overall == approx(5.2)
+    assert score.combined == approx(0.7 * 4.325 + 0.3 * 5.2)
+
+
+def test_proxy_is_less_sure_of_a_reply_without_its_context(reader, analyse):
+    reply = "Zorbin Quell keeps nineteen otters in Varnhem."
+    alone = reader.uncertainty.read(analyse(reply))
+    primed = reader.uncertainty.read(analyse(reply, prompt=f"{reply}\n{reply}"))
+    assert primed.value < alone.value / 2
+
+
+def test_provider_logprobs_stand_in_for_the_proxy(analyse):
+    reading = Uncertainty(None, Settings()).read(analyse("Run!", logprobs=logprobs("Run", "!")))
+    # No entity, so Eq. 5 alone: between 1.606531 / 0.526667 and 2 / 0.526667.
+    assert reading.value == approx((1.606531 + 0.8 * 0.393469) / 0.526667, rel=1e-4)
+
+
+def test_provider_logprobs_change_the_value_but_not_the_trained_features(reader, analyse):
+    given = {"content": logprobs("Dogs", " chase", " cats", ".")}
+    (plain,) = reader.uncertainty.read(analyse("Dogs chase cats.")).findings
+    (provided,) = reader.uncertainty.read(analyse("Dogs chase cats.", logprobs=given)).findings
+    assert provided.value != approx(plain.value)
+    assert provided.features == approx(plain.features)
+
+
+def test_logprobs_of_another_text_are_never_used_in_silence(reader, analyse):
+    analysis = analyse("Dogs chase cats.", logprobs=logprobs("Other"))
+    assert [w.code for w in reader.uncertainty.read(analysis).warnings] == ["logprobs_ignored"]
+    with pytest.raises(InputError, match="do not spell"):
+        Uncertainty(None, Settings()).read(analysis)
+
+
+def test_coherence_finds_the_contradicted_sentence_along_the_graph(reader, analyse):
+    analysis = analyse("Mara Voss was born in Graz. Bananas are yellow. Voss was born in Oslo.")
+    _, unlinked, last = reader.coherence.read(analysis).findings
+    assert last.value > 0.9
+    assert last.evidence[0].text == "Mara Voss was born in Graz."
+    assert unlinked.value is None
+    assert reader.coherence.read(replace(analysis, links=[])) is None
+
+
+def test_grounding_applies_to_empty_sources_but_not_to_none(reader, analyse):
+    assert reader.grounding.read(analyse("It costs 49 dollars.")) is None
+    assert reader.grounding.read(analyse("It costs 49 dollars.", sources=[])).value > 0.9
+
+
+def test_evidence_is_found_by_meaning_at_the_end_of_a_long_source(reader, analyse):
+    filler = " ".join(f"Room {n} is painted every spring." for n in range(300))
+    sources = ["Unrelated.", {"id": "rules", "text": f"{filler} Dogs are forbidden indoors."}]
+    (finding,) = reader.grounding.read(analyse("No pets may come in.", sources=sources)).findings
+    best = finding.evidence[0]
+    assert (best.index, best.source_id, best.text) == (1, "rules", "Dogs are forbidden indoors.")
+    assert sources[1]["text"][best.start : best.end] == best.text
+
+
+@pytest.mark.parametrize(
+    ("reply", "clashes", "absent"),
+    [
+        ("It had **84,200** residents in 2021 [1].", ["84,200"], ["84,200"]),
+        ("The mayor is Tomas Reed.", [], ["Tomas Reed"]),
+        ("It has a cheese festival.", [], ["cheese festival"]),
+        ("It had about 48,000 residents.", [], []),
+    ],
+)
+def test_offending_words_are_located(reader, analyse, town, reply, clashes, absent):
+    (finding,) = reader.grounding.read(analyse(reply, sources=[town])).findings
+    assert [reply[span.start : span.end] for span in finding.clashes] == clashes
+    assert [reply[span.start : span.end] for span in finding.spans] == absent
+
+
+@pytest.mark.parametrize(
+    ("reply", "verdict"),
+    [
+        ("It has outdoor seating.", "clashing"),
+        ("It has no outdoor seating.", "agreeing"),
+        ("Outdoor seating is not available.", "agreeing"),
+        ("It does not offer Wi-Fi.", "clashing"),
+        ("It is not cheap, but it has Wi-Fi.", "agreeing"),
+        ("There is no music.", "null"),
+    ],
+)
+def test_record_fields_are_compared_with_their_polarity(reader, analyse, reply, verdict):
+    record = json.dumps({"OutdoorSeating": False, "WiFi": True, "Music": None})
+    (finding,) = reader.grounding.read(analyse(reply, sources=[record])).findings
+    counts = {name: finding.features[f"{name}_fields"] for name in ("agreeing", "clashing", "null")}
+    assert counts == {name: name == verdict for name in counts}
+
+
+def test_users_question_and_assistants_earlier_words_are_no_evidence(reader, analyse, town):
+    claim = "The town has a Roman amphitheatre."
+    history = [{"role": "assistant", "content": claim}]
+    analysis = analyse(claim, sources=[town], history=history, prompt=f"Is it true: {claim[:-1]}?")
+    (finding,) = reader.grounding.read(analysis).findings
+    assert finding.value > 0.9
+    assert {evidence.origin for evidence in finding.evidence} == {"source"}
