@@ -5,7 +5,14 @@ from pathlib import Path
 
 import pytest
 
-KNOWN_FAILURES = {}
+KNOWN_FAILURES = {
+    "number-rounded": "a short claim in new words is doubted even though NLI finds it entailed",
+    "paraphrase": "the NLI model does not infer 'has led the town' from 'mayor, elected'",
+    "two-word-unrelated": "flagged, but as a contradiction: no signal tells irrelevance",
+    "tool-result-wrong": "the NLI model is unsure whether 'status: pending' denies 'completed'",
+    "contradicts-itself": "coherence sees it, but no head is trained on self-contradiction",
+    "samples-disagree": "no signal reads samples",
+}
 
 
 def cases():

@@ -50,7 +50,7 @@ def name_of(value: object) -> str:
         return str(value).lower()
     if isinstance(value, int | float):
         return "a number"
-    names = {str: "a text", list: "a list", dict: "an object"}
+    names: dict[type, str] = {str: "a text", list: "a list", dict: "an object"}
     return names.get(type(value), f"a {type(value).__name__}")
 
 

@@ -45,7 +45,7 @@ def resolve(preset: str, changes: dict[str, Any]) -> Settings:
         raise InputError(f'There is no preset "{preset}". Choose one of: {", ".join(PRESETS)}.')
     models = {key: str(value) for key, value in changes.items() if isinstance(value, Path)}
     try:
-        return Settings(**PRESETS[preset] | changes | models)
+        return Settings.model_validate(PRESETS[preset] | changes | models)
     except ValidationError as error:
         names = ", ".join(Settings.model_fields)
         raise InputError(f"{describe(error)} The settings are: {names}.") from None

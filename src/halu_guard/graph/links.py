@@ -26,11 +26,11 @@ def link_claims(docs: Sequence[Doc], max_links: int) -> list[tuple[int, int]]:
             for pronouns, (place, word) in antecedents.items():
                 if token.lower_ in pronouns and place < index:
                     topics[word] = _ENTITY_WEIGHT
-            if (pronouns := _fitting_pronouns(token)) is not None:
-                current = antecedents.get(pronouns)
+            if (fitting := _fitting_pronouns(token)) is not None:
+                current = antecedents.get(fitting)
                 # Within a sentence the subject is the likeliest antecedent.
                 if current is None or current[0] < index or token.dep_.startswith("nsubj"):
-                    antecedents[pronouns] = (index, _lemma(token))
+                    antecedents[fitting] = (index, _lemma(token))
         for topic, weight in topics.items():
             for earlier in uses[topic][-_LATEST_USES:]:
                 strength[earlier] += weight

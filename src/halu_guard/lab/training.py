@@ -25,6 +25,13 @@ _MIN_PER_LABEL = 10
 # Some sets hold dozens of edits of one text; no group may count for more claims than this.
 _GROUP_WEIGHT = 60
 _FALSE_ALARMS_WITHOUT_EVIDENCE = 0.05
+# The kind reads only how a claim meets its evidence. Given the reply's shape too, it learns that
+# a short reply is a corrupted row, and those are mostly contradictions.
+_KIND_FEATURES = (
+    "entailment neutral contradiction confirmed_clash clashing_quantities new_and_clashing "
+    "new_quantities clashing_fields null_fields negation_differs new_names new_words new_share "
+    "similarity"
+).split()
 
 
 def train_weights(
@@ -34,23 +41,23 @@ def train_weights(
 ) -> Weights:
     """A head for which there are no rows stays the shipped one."""
     examples = [e for one in sets for e in make_examples(one, progress(one.rows, one.name), reader)]
-    heads, validation = {}, {}
+    heads = {}
+    validation: Figures = {}
     for signal in ("grounding", "uncertainty"):
         if own := [example for example in examples if example.signal == signal]:
             heads[signal], figures = train_head(own, reader.provenance[signal])
             validation |= figures
         else:
             heads[signal] = getattr(load_weights(), signal)
-    return Weights(**heads, validation=validation)
+    return Weights.model_validate(heads | {"validation": validation})
 
 
 def train_head(examples: Sequence[Example], provenance: dict[str, str]) -> tuple[Head, Figures]:
     """One signal's head, and the out-of-fold figures of its full scorer."""
     claims = _Claims(examples)
-    plain = Design(claims.inputs)
     full, scores = _scorer(examples, claims, Design(claims.inputs, claims.states))
-    portable, _ = _scorer(examples, claims, plain)
-    contradiction = _contradiction(examples, claims, plain)
+    portable, _ = _scorer(examples, claims, Design(claims.inputs))
+    contradiction = _contradiction(examples, claims)
     head = Head(trained_with=provenance, full=full, portable=portable, contradiction=contradiction)
     return head, _figures(examples, scores, full.threshold)
 
@@ -106,13 +113,14 @@ def _threshold(signal: str, labels: NDArray[np.bool_], scores: NDArray[np.float6
     return round(max(0.5, rare), 2)
 
 
-def _contradiction(examples: Sequence[Example], claims: _Claims, design: Design) -> Logistic | None:
+def _contradiction(examples: Sequence[Example], claims: _Claims) -> Logistic | None:
     if examples[0].signal != "grounding":
         return None
     conflicts = [conflict for example in examples for conflict in example.conflicts]
     if min(conflicts.count(True), conflicts.count(False)) < _MIN_PER_LABEL:
         return load_weights().grounding.contradiction
     known = np.array([conflict is not None for conflict in conflicts])
+    design = Design([{name: row[name] for name in _KIND_FEATURES} for row in claims.inputs])
     return design.fit(known, np.array([bool(c) for c in conflicts]), claims.weights, _STRENGTH)
 
 

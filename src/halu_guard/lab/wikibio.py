@@ -119,7 +119,7 @@ class Reproduction:
         """Table 3, and the two passage-level variants of Figure 5."""
         yield "full method", self._figures(self.full)
         for name, switch in (("max", "maximum"), ("var", "variance"), ("decay", "decay")):
-            yield f"- {name}", self._figures(self._scores(**{switch: False}))
+            yield f"- {name}", self._figures(self._scores(None, **{switch: False}))
         yield "- entity", self._figures(self._scores({"entity_weight": 0}))
         yield "- global", self._figures(self._scores({"entity_weight": 1}))
         yield "- graph (average)", _passage_level(self._figures(self.full, graph=None))

@@ -29,7 +29,7 @@ class Word:
 
 def find_words(text: str) -> list[Word]:
     """Every word in order."""
-    return [Word(*match.span(), *_describe(match[0][:40])) for match in _WORD.finditer(text)]
+    return [Word(m.start(), m.end(), *_describe(m[0][:40])) for m in _WORD.finditer(text)]
 
 
 @lru_cache(maxsize=50_000)

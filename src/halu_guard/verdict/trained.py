@@ -29,10 +29,9 @@ def trained_verdict(
     head: Head = getattr(weights, signal)
     findings = readings[signal].findings
     changed = [name for name, was in head.trained_with.items() if provenance[signal][name] != was]
-    states = [[] if finding.state is None else finding.state.tolist() for finding in findings]
-    fits = _STATE_MODEL[signal] not in changed and max(map(len, states)) == len(
-        head.full.claim.state
-    )
+    states: list[list[float]] = [[] if f.state is None else f.state.tolist() for f in findings]
+    same_width = max(map(len, states)) == len(head.full.claim.state)
+    fits = same_width and _STATE_MODEL[signal] not in changed
     scorer = head.full if fits else head.portable
     claims = [
         _claim(finding, scorer.claim(inputs, state), inputs, head)

@@ -9,9 +9,11 @@ from halu_guard.models.embedder import Embedder
 from halu_guard.models.nli import Inference, NliModel
 from halu_guard.report import Notice, Span
 from halu_guard.signals.base import Finding, Reading
-from halu_guard.signals.grounding.comparison import compare
 from halu_guard.signals.grounding.corpus import Corpus, documents
+from halu_guard.signals.grounding.fields import compare_fields
 from halu_guard.signals.grounding.retrieval import Selection, select
+from halu_guard.signals.grounding.values import compare_values
+from halu_guard.signals.grounding.wording import Wording
 from halu_guard.text.claims import Claim
 from halu_guard.text.sentences import Range
 from halu_guard.text.words import find_words
@@ -73,13 +75,22 @@ def _finding(
     asked: set[str],
 ) -> GroundingFinding:
     claim = analysis.claims[index]
-    comparison = compare(claim, analysis.docs[index], corpus, selection.best, asked)
+    wording = Wording(claim, corpus, selection.best)
+    values = compare_values(claim, corpus, selection.best)
+    backed_values = values.features["quantities"] - values.features["new_quantities"]
+    comparison = values | compare_fields(claim.text, wording.located, corpus)
+    comparison |= wording.overlap(asked, backed_values) | wording.names(analysis.docs[index])
+    shown = list(dict.fromkeys(comparison.witnesses + selection.best))[:_SHOWN_PASSAGES]
     nearest = sorted(selection.similarity.tolist(), reverse=True)[:3] or [0.0]
     fields = sum(bool(corpus.passages[place].statement.key) for place in selection.best)
     features = comparison.features | {
         "entailment": _logit(inference.entailment),
         "neutral": _logit(inference.neutral),
         "contradiction": _logit(inference.contradiction),
+        "doubt": 1 - inference.entailment,
+        # New words matter when the meaning is new too, and a clash when NLI sees it too.
+        "doubted_share": (1 - inference.entailment) * comparison.features["unasked_share"],
+        "confirmed_clash": inference.contradiction * bool(comparison.clashing),
         "similarity": nearest[0],
         "similarity_top3": sum(nearest) / len(nearest),
         "passages": len(selection.best),
@@ -92,8 +103,8 @@ def _finding(
     }
     return GroundingFinding(
         value=1 - inference.entailment,
-        evidence=[corpus.evidence(place) for place in selection.best[:_SHOWN_PASSAGES]],
-        spans=_in_reply(claim, comparison.absent),
+        evidence=[corpus.evidence(place) for place in shown],
+        spans=_in_reply(claim, comparison.absent or wording.new_phrases()),
         clashes=_in_reply(claim, comparison.clashing),
         features={name: float(value) for name, value in features.items()},
         state=inference.state,

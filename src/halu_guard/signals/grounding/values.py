@@ -1,0 +1,49 @@
+"""Compare a claim's numbers, units, times and dates with those of the sources."""
+
+import re
+
+from halu_guard.signals.grounding.comparison import Comparison
+from halu_guard.signals.grounding.corpus import Corpus
+from halu_guard.text.claims import Claim
+from halu_guard.text.quantities import CALENDAR, Quantity, find_quantities, weekdays_spanned
+from halu_guard.text.sentences import Range
+
+_REFERENCE = re.compile(r"\b(?:passage|source|document|step|option|method)s? #?$", re.I)
+
+
+def compare_values(claim: Claim, corpus: Corpus, best: list[int]) -> Comparison:
+    """A value is new if no source has it, and clashes if the closest evidence has another."""
+    text = claim.statement
+    said = [q for q in find_quantities(text) if not _REFERENCE.search(text[: q.start])]
+    said += weekdays_spanned(text, said)
+    near = [(place, known) for place in best for known in corpus.passages[place].quantities]
+    unmatched = [q for q in said if not any(q.follows_from(known) for _, known in near)]
+    new = [q for q in unmatched if not any(q.follows_from(known) for known in corpus.quantities)]
+    rivals = [
+        (place, known)
+        for place, known in near
+        if place in best[:2] and not any(q.follows_from(known) for q in said)
+    ]
+    clashing = [q for q in unmatched if any(_competes(q, rival) for _, rival in rivals)]
+    features: dict[str, float] = {
+        "quantities": len(said),
+        "new_quantities": len(new),
+        "new_dates": sum(q.dimension in CALENDAR for q in new),
+        "distant_quantities": len(unmatched) - len(new),
+        "clashing_quantities": len(clashing),
+        "new_and_clashing": sum(q in new for q in clashing),
+    }
+    witnesses = [place for place, rival in rivals if any(_competes(q, rival) for q in clashing)]
+    return Comparison(features, _locate(claim, new), _locate(claim, clashing), witnesses)
+
+
+def _competes(said: Quantity, known: Quantity) -> bool:
+    """Two values of one dimension, or one number in two units."""
+    same_number = said.written == known.written and said.dimension not in CALENDAR
+    return said.dimension == known.dimension or same_number
+
+
+def _locate(claim: Claim, quantities: list[Quantity]) -> list[Range]:
+    wanted = {(quantity.dimension, quantity.value) for quantity in quantities}
+    in_text = find_quantities(claim.text) if wanted else []
+    return [(q.start, q.end) for q in in_text if (q.dimension, q.value) in wanted]
