@@ -87,10 +87,13 @@ def test_tool_call_gets_no_verdict(config, reports):
     assert "halu_guard" not in message.response_metadata and reports == []
 
 
-def test_report_does_not_leak_through_the_llm_cache(config):
-    cached = chain(FakeListChatModel(responses=[REPLY], cache=InMemoryCache()))
-    assert "halu_guard" in cached.invoke("120", config).response_metadata
-    assert "halu_guard" not in cached.invoke("120").response_metadata
+def test_cached_reply_is_checked_anew_and_the_earlier_report_is_untouched(config):
+    cached = chain(FakeListChatModel(responses=[REPLY, "Not cached."], cache=InMemoryCache()))
+    first = cached.invoke("450", config)
+    lenient = HallucinationCallbackHandler(Detector(threshold=1))
+    second = cached.invoke("450", {"callbacks": [lenient]})
+    assert second.content == REPLY
+    assert [m.response_metadata["halu_guard"]["flagged"] for m in (first, second)] == [True, False]
 
 
 def test_failing_detector_never_looks_like_a_pass(tmp_path):

@@ -20,11 +20,11 @@ def logprobs(*tokens):
 
 
 def test_equations_two_to_six_over_sub_words_by_hand(analyse):
-    analysis = analyse("Dogs chase cats.")
-    # Tokens: Do|gs| chase| cats|.
+    analysis = analyse("Dogs found cats.")
+    # Tokens: Do|gs| found| cats|.
     attention = np.zeros((5, 5), dtype=np.float16)
-    attention[2, 2], attention[2, 1] = 0.125, 0.25  # chase -> Do, gs
-    attention[3, 3], attention[3, 2], attention[3, 1] = 0.25, 0.125, 0.75  # cats -> Do, gs, chase
+    attention[2, 2], attention[2, 1] = 0.125, 0.25  # found -> Do, gs
+    attention[3, 3], attention[3, 2], attention[3, 1] = 0.25, 0.125, 0.75  # cats -> Do, gs, found
     offsets = np.array([(0, 2), (2, 4), (4, 10), (10, 15), (15, 16)])
     tokens = TokenReading(offsets, None, None, None, attention, None)
     (score,) = score_claims(analysis, tokens, np.array([1, 3, 4, 6, 5.0]), tokens, Settings())

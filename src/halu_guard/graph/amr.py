@@ -49,6 +49,8 @@ def graph_triples(notation: str, doc: Doc) -> list[Triple] | None:
         graph = _Graph(penman.decode(notation), doc)
     except penman.DecodeError:
         return None
+    if not any(graph.concepts.values()):
+        return None  # amrlib turns empty output into "()".
     return sorted({triple for node in graph.concepts for triple in graph.triples(node) if triple})
 
 
