@@ -41,6 +41,26 @@ def test_heading_that_states_a_figure_is_a_claim():
     assert texts("# Sales rose 40%\nMore soon.")[0] == "Sales rose 40%"
 
 
+def test_label_that_is_a_sentence_is_a_claim():
+    assert texts("Your flight is cancelled:\n- Refund: $90")[0] == "Your flight is cancelled:"
+
+
+def test_pronoun_under_a_heading_is_read_with_it():
+    reply = "### Basic\nIt costs $25.\n### Pro\nIt costs $10."
+    assert statements(reply) == ["Basic: It costs $25.", "Pro: It costs $10."]
+
+
+def test_refusal_may_repeat_the_users_figure_but_not_add_one():
+    reply = "I can't find the 2020 budget."
+    assert texts(reply, "What was the 2020 budget?") == []
+    assert texts(reply, "What was the budget?") == [reply]
+
+
+def test_table_without_a_header_keeps_its_first_row():
+    reply = "| Returns | 180 days |\n|---|---|\n| Shipping | $5 |"
+    assert statements(reply) == ["Returns: 180 days", "Shipping: $5"]
+
+
 def test_table_row_is_read_with_its_header():
     reply = "| Model | Weight | Price |\n|---|---|---|\n| Lumo 2 | 1.1 kg | $900 |"
     assert texts(reply) == ["| Lumo 2 | 1.1 kg | $900 |"]
@@ -79,6 +99,10 @@ def test_what_asserts_nothing_is_no_claim(reply):
     "reply",
     [
         "I can't find the report, but the budget is 12 million.",
+        "For your information, the budget is 12 million.",
+        "I'm not sure, it is said the budget is 12 million.",
+        "Let me know if you doubt that the budget is 12 million.",
+        "The budget is 12 million, would you like details?",
         "Sorry, the budget is 12 million.",
         "I don't know who set it; the budget is 12 million.",
         "The budget is 12 million, right?",
@@ -111,7 +135,7 @@ def test_citations_are_not_part_of_the_statement(reply):
     [
         ("Does the town have a station?", "Yes.", "The town does have a station."),
         ("Does the town have a station?", "No, it doesn't.", "The town does not have a station."),
-        ("Can I bring my dog?", "Of course!", "You can bring your dog."),
+        ("Can I bring my dog?", "Of course! Hope that helps.", "You can bring your dog."),
         ("Hi. How long is the warranty?", "24 months", "How long is the warranty? 24 months"),
         ("What is the answer?", "42.", "What is the answer? 42."),
     ],

@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -94,6 +95,15 @@ def test_missing_model_gives_one_message_with_the_cure(rows, offline):
     result = subprocess.run(command, input=lines(rows), env=offline, capture_output=True, text=True)
     assert (result.returncode, result.stdout, len(result.stderr.splitlines())) == (2, "", 1)
     assert "halu-guard download" in result.stderr
+
+
+def test_closed_pipe_does_not_exit_as_flagged():
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [sys.executable, "-m", "halu_guard", "check", "--json"]
+    result = subprocess.run(command, input=b"{", stdout=writing, stderr=subprocess.PIPE)
+    os.close(writing)
+    assert (result.returncode, result.stderr) == (141, b"")
 
 
 def test_eval_gives_the_same_from_stored_reports_and_shows_the_baselines(run, rows, tmp_path):

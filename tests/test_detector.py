@@ -34,6 +34,30 @@ def test_report_names_sentence_kind_words_and_evidence(detector, town):
     assert (best.origin, best.index, best.start, best.end) == ("source", 0, 47, 79)
 
 
+def test_users_false_premise_does_not_outweigh_the_source(detector, town):
+    claim = "Harrowfield had 900,000 residents in 2021."
+    report = detector.check(claim, prompt=f"{claim} Is that right?", sources=[town])
+    assert report.kind == "contradicts_source"
+    assert report.sentences[0].evidence[0].origin == "source"
+
+
+def test_value_that_the_sources_lack_is_never_supported(detector):
+    record = {"city": "Oslo", "temp_c": -4, "conditions": "snow"}
+    report = detector.check("It is 4°C and snowing in Oslo.", sources=[record])
+    assert not report.sentences[0].supported
+
+
+def test_clashing_field_is_the_first_evidence(detector):
+    record = {"name": "Juniper Cafe", "city": "Port Alder", "OutdoorSeating": False}
+    report = detector.check("Juniper Cafe in Port Alder has outdoor seating.", sources=[record])
+    assert report.sentences[0].evidence[0].text == '"OutdoorSeating": false'
+
+
+def test_documents_under_another_key_are_named(detector):
+    (report,) = detector.check_many([{"response": "It costs $50.", "context": ["It costs $5."]}])
+    assert "sources_not_compared" in codes(report)
+
+
 def test_empty_reply_has_no_claims_and_no_score(detector, town):
     report = detector.check("", sources=[town])
     assert (report.status, report.score, report.passed) == ("no_claims", None, True)

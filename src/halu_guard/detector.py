@@ -25,6 +25,8 @@ _SIGNALS = {
 # Raise this when a preset's scores change meaning, so that stored reports can be told apart.
 _REVISION = 1
 
+_OTHER_NAMES_FOR_SOURCES = ("source", "context", "contexts", "documents", "retrieved_contexts")
+
 _log = logging.getLogger("halu_guard")
 
 
@@ -58,6 +60,8 @@ class Detector:
             raise InputError(f"The threshold must be a number from 0 to 1, got {threshold!r}.")
         if preset == "paper" and calibration is not None:
             raise InputError('The "paper" preset has no trained verdict; leave out calibration.')
+        if not isinstance(calibration, str | os.PathLike | None):
+            raise InputError('"calibration" must be the path of a file from `halu-guard train`.')
         self._name = f"{preset}/{_REVISION}"
         self._threshold = threshold
         self._signals = _chosen(signals, _SIGNALS[preset])
@@ -88,7 +92,7 @@ class Detector:
 
     def check_many(self, exchanges: Iterable[Exchange | Mapping[str, Any]]) -> list[Report]:
         """One report per exchange, in order. One that cannot be checked gets an `error` report."""
-        if isinstance(exchanges, str | Mapping | Exchange):
+        if isinstance(exchanges, str | Mapping | Exchange) or not isinstance(exchanges, Iterable):
             raise InputError("check_many takes a list of exchanges; use check for a single one.")
         return [self._check_or_report(exchange) for exchange in exchanges]
 
@@ -148,7 +152,7 @@ class Detector:
             return self.error_report(error, id=identifier)
         self._loaded_reader()  # A wrong setting is no fault of this exchange, so it is raised.
         try:
-            return self._check(exchange)
+            return _with_misnamed_sources(self._check(exchange), value)
         except ModelError:
             raise
         except Exception as error:  # One row must not cost the rest of a long run.
@@ -165,6 +169,18 @@ class Detector:
             passed=error is None,
             detector=self._name,
         )
+
+
+def _with_misnamed_sources(report: Report, row: object) -> Report:
+    """Unknown keys are ignored, but documents under another name must not go unnoticed."""
+    if not isinstance(row, Mapping) or row.get("sources") is not None:
+        return report
+    warnings = [
+        Notice(code="sources_not_compared", message=f'"{key}" is ignored; call it "sources".')
+        for key in _OTHER_NAMES_FOR_SOURCES
+        if row.get(key)
+    ]
+    return report.model_copy(update={"warnings": report.warnings + warnings})
 
 
 def _chosen(wanted: Sequence[str | Signal] | None, built_in: Sequence[str]) -> list[str | Signal]:

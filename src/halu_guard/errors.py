@@ -36,6 +36,8 @@ def describe(error: ValidationError) -> str:
             message = "is missing; add it"
         elif problem["type"] == "extra_forbidden":
             message = "is not a known name; check its spelling"
+        elif problem["type"] == "literal_error":
+            message = f"must{message.removeprefix('Input should')}"
         elif message.startswith("Input should"):
             message = f"must{message.removeprefix('Input should')}, got {name_of(problem['input'])}"
         problems.append(field + message)

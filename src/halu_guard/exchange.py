@@ -47,8 +47,8 @@ class Source(_Input):
         if isinstance(value, str):
             return {"text": value}
         if not isinstance(value, Mapping):
-            raise ValueError(f"must be a text or an object, got {name_of(value)}")
-        if "text" in value and set(value) <= {"text", "id"}:
+            raise ValueError(f"must be a text or a dict, got {name_of(value)}; pass its text")
+        if "text" in value and set(value) <= {"text", "id", "score", "metadata"}:
             return value
         return {"text": json.dumps(dict(value), ensure_ascii=False, default=str)}
 
@@ -77,6 +77,13 @@ class Exchange(_Input):
     sources: tuple[Source, ...] | None = None
     samples: tuple[str, ...] | None = None
     logprobs: tuple[TokenLogprob, ...] | None = None
+
+    @field_validator("id", mode="before")
+    @classmethod
+    def _must_be_identifier(cls, value: object) -> object:
+        if value is not None and not isinstance(value, str | int):
+            raise ValueError("must be a text or a whole number")
+        return value
 
     @field_validator("history", "sources", "samples", "logprobs", mode="before")
     @classmethod

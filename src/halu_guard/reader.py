@@ -66,6 +66,8 @@ class Reader:
             reading = signal.read(analysis)
             if reading is None:
                 continue
+            if not isinstance(reading, Reading):
+                raise InputError(f'The signal "{signal.name}" must return a Reading, or None.')
             if len(reading.findings) != len(analysis.claims):
                 raise InputError(
                     f'The signal "{signal.name}" gave {len(reading.findings)} findings for '

@@ -37,6 +37,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "max_links": 2,
     },
 }
+_ARGUMENTS = "preset, threshold, calibration, signals, device"
 
 
 def resolve(preset: str, changes: dict[str, Any]) -> Settings:
@@ -48,4 +49,4 @@ def resolve(preset: str, changes: dict[str, Any]) -> Settings:
         return Settings.model_validate(PRESETS[preset] | changes | models)
     except ValidationError as error:
         names = ", ".join(Settings.model_fields)
-        raise InputError(f"{describe(error)} The settings are: {names}.") from None
+        raise InputError(f"{describe(error)} The keywords are: {_ARGUMENTS}, {names}.") from None

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from halu_guard.cli import options
 from halu_guard.cli.render import LEGEND, render
-from halu_guard.cli.terminal import complain, safe, with_progress
+from halu_guard.cli.terminal import Output, complain, safe, with_progress
 from halu_guard.detector import Detector
 from halu_guard.errors import InputError
 from halu_guard.jsonl import STDIN, Line, read_lines
@@ -45,7 +45,7 @@ def check(
     detector = Detector(
         preset=preset, threshold=threshold, calibration=calibration, device=device, **changes
     )
-    console = Console(highlight=False)
+    console = Output(highlight=False)
     counts: Counter[str] = Counter()
     warnings: Counter[str] = Counter()
     lines = with_progress(
@@ -55,7 +55,7 @@ def check(
         report = _report(detector, line)
         counts["flagged" if report.flagged else report.status] += 1
         if as_json:
-            print(json.dumps(report.model_dump()), flush=True)
+            console.write_line(json.dumps(report.model_dump()))
             if report.error:
                 complain(report.error.message)
         else:

@@ -1,6 +1,8 @@
 """Write to a terminal. Users' text goes through `safe` and `Text`, so that it stays text."""
 
+import os
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
@@ -12,6 +14,22 @@ Item = TypeVar("Item")
 
 # Control codes, marks that reorder text, and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class Output(Console):
+    """Standard output. A closed pipe ends the run as a shell expects, not with "flagged"."""
+
+    def on_broken_pipe(self) -> None:
+        self.quiet = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise SystemExit(141)
+
+    def write_line(self, line: str) -> None:
+        """Write a line exactly as it is, at once."""
+        try:
+            print(line, flush=True)
+        except BrokenPipeError:
+            self.on_broken_pipe()
 
 
 def safe(text: str) -> str:

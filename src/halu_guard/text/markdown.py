@@ -16,6 +16,7 @@ _LINE_BREAK = re.compile(r"\r\n|\r|\n")
 _THINKING = re.compile(r"<(think|thinking)>.*?</\1>|\A\s*<think(?:ing)?>.*", re.DOTALL | re.I)
 _MARKERS = re.compile(r"(?:>[ \t]*|(?:[-*+]|\d{1,3}[.)]|#{1,6})(?:[ \t]+|$)|[•◦▪‣][ \t]*)*+")
 _CELL_WALL = re.compile(r"(?<!\\)\|")
+_VALUE = re.compile(r"(?!(?:19|20)\d\d\b)[$€£]?\d")
 _BOLD_LINE = re.compile(r"(\*\*|__)[^*_]+\1:?")
 _INLINE = re.compile(
     r"!?\[([^\[\]]*)\]\([^()\s]*\)|</?(?:b|i|u|em|strong|br|p|li|ul|ol|span|div) ?/?>"
@@ -69,7 +70,11 @@ def _prose(text: str, start: int, end: int) -> Iterator[Block]:
 
 def _rows(text: str, starts: list[int]) -> Iterator[Block]:
     header = _cells(text[starts[0] : starts[1]])
-    for start, end in pairwise(starts[2:]):
+    ranges = list(pairwise(starts[2:]))
+    if len(header) == 2 and _VALUE.match(header[1]):
+        # A list of keys and values with no header, whose first row Markdown takes for one.
+        header, ranges = ["", ""], [(starts[0], starts[1]), *ranges]
+    for start, end in ranges:
         cells = _cells(text[start:end])
         if len(cells) == 2 and header[-1].lower() in ("", "value", "details", "description"):
             reading = f"{cells[0]}: {cells[1]}"

@@ -34,7 +34,9 @@ _CITATION = re.compile(
     re.I,
 )
 _CLAUSE_BREAK = re.compile(
-    r"[;!:] | [-–—] |—|,? (?:but|although|though|because|however,?) |, (?:and|so|as|since) ", re.I
+    r"[;!:] | [-–—] |—|,? (?:but|although|though|because|however,?) |, (?:and|so|as|since) "
+    r"|, (?=(?:it|there|they) (?:is|are|was|were)\b|(?:would|do|can|shall|should) (?:you|i)\b)",
+    re.I,
 )
 _PLEASANTRY = re.compile(
     r"(?:(?:hello|hi|hey)(?: there)?|good (?:morning|afternoon|evening)|sure(?: thing)?|certainly|"
@@ -43,14 +45,14 @@ _PLEASANTRY = re.compile(
     r"(?:i'm|i am) (?:\w+ )?(?:sorry|afraid)(?: to hear that| about that)?|sorry|my apologies|"
     r"i apologi[sz]e|thanks|thank you(?: (?:so|very) much)?|goodbye|bye|good luck|enjoy|note|"
     r"as an ai(?: language model| assistant)?|answer|in summary|in conclusion|that's (?:it|all))"
-    r"(?:$|,? but |[,.!:](?: |$)| (?=i\b|for (?:asking|your|the|any|reaching|letting)\b))"
+    r"(?:$|,? but |[,.!:](?: |$)| (?=i\b))"
     r"|(?:please note|note|it(?:'s| is) (?:worth noting|important to note)) that ",
     re.I,
 )
 _COURTESY = re.compile(
     r"(?:please )?(?:let me know|feel free to (?:ask|reach|contact|let)|do(?:n't| not) hesitate)\b"
     r"|(?:i )?hope (?:this|that|it|these|you)\b|have a (?:\w+ )(?:day|evening|weekend|trip)$"
-    r"|for (?:asking|your|the (?:question|update|confusion|inconvenience)|any|reaching|letting)\b"
+    r"|(?:thanks|thank you|(?:i'm |i am )?sorry|i apologi[sz]e)(?: (?:so|very) much)? for [^,]*$"
     r"|(?:i(?:'d| would|'m| am|'ll| will)(?: be)? )?(?:happy|glad|here) to (?:help|assist)\b"
     r"|i can (?:certainly |definitely )?(?:help|assist)\b|let me (?:check|see|look|explain|help)\b"
     r"|if you (?:have|need) (?:any|further|more|additional)\b.*\b(?:ask|let me know|feel free)\b"
@@ -94,6 +96,11 @@ _INSTRUCTION = re.compile(
 _SECOND_PERSON = {"i am": "you are", "i was": "you were", "i'm": "you're", "i": "you", "me": "you"}
 _SECOND_PERSON |= {"my": "your", "mine": "yours", "myself": "yourself"}
 _FIRST_PERSON = re.compile(r"\b(?:[Ii](?: am| was|['’]m)?|[Mm](?:e|y|ine|yself))\b(?!\.\w)")
+_FIGURE = re.compile(r"\d+")
+# These numbers are about the reply or its sources, not about the world.
+_REFERENCE = re.compile(
+    rf"{_MATERIAL}{_NUMBERS}(?::\d+)?|\d+[- ](?:word|sentence|step|point)", re.I
+)
 _TAG_QUESTION = re.compile(r", (?:right|ok(?:ay)?|\w+n't \w+)\?|^did you know that", re.I)
 
 
@@ -122,12 +129,24 @@ def addressed_back(sentence: str) -> str:
     return _FIRST_PERSON.sub(lambda m: _SECOND_PERSON[m[0].lower().replace("’", "'")], sentence)
 
 
-def asserted(sentence: str) -> str:
-    """The part of a plain sentence that says something checkable; empty when none does."""
+def declines(reply: str) -> bool:
+    """Whether a refusal stands anywhere in the reply."""
+    return bool(_REFUSAL.search(reply.replace("’", "'")))
+
+
+def asserted(sentence: str, prompt: str = "") -> str:
+    """The part of a plain sentence that says something checkable; empty when none does.
+
+    Even a courtesy or a refusal asserts a figure that the user's prompt did not bring up.
+    """
+
+    def adds_figure(text: str) -> bool:
+        return any(figure not in prompt for figure in _FIGURE.findall(_REFERENCE.sub("", text)))
+
     rest = _without_openers(sentence.replace("’", "'"))
     if not any(char.isalnum() for char in rest):
         return ""
-    if rest.endswith(":") and _LEAD_IN.match(rest):
+    if rest.endswith(":") and _LEAD_IN.match(rest) and not adds_figure(rest):
         return ""
     starts = [0, *(match.end() for match in _CLAUSE_BREAK.finditer(rest))]
     ends = [*(match.start() for match in _CLAUSE_BREAK.finditer(rest)), len(rest)]
@@ -136,7 +155,8 @@ def asserted(sentence: str) -> str:
         return ""
     for start, end in zip(starts, ends, strict=True):
         clause = _without_openers(rest[start:end]).strip('.!"“” ')
-        aside = _COURTESY.match(clause) or _REFUSAL.match(clause) or (asks and end == len(rest))
+        polite = (_COURTESY.match(clause) or _REFUSAL.match(clause)) and not adds_figure(clause)
+        aside = polite or (asks and end == len(rest))
         if any(char.isalnum() for char in clause) and not aside:
             said = _without_openers(rest[start:])
             return said if sentence.startswith(said[:8]) else said[:1].upper() + said[1:]

@@ -54,7 +54,8 @@ def trained_verdict(
 def _claim(finding: Finding, score: float, inputs: Mapping[str, float], head: Head) -> ClaimVerdict:
     if not isinstance(finding, GroundingFinding):
         return ClaimVerdict(score, "non_factual")
-    backed = bool(finding.evidence) and (finding.value or 0) < 0.5 and score < 0.5
+    disputed = finding.clashes or finding.features["new_quantities"]
+    backed = bool(finding.evidence) and (finding.value or 0) < 0.5 and score < 0.5 and not disputed
     if finding.evidence and head.contradiction and head.contradiction(inputs) >= 0.5:
         spans = finding.clashes or finding.spans
         return ClaimVerdict(score, "contradicts_source", backed, spans, finding.evidence)

@@ -31,6 +31,18 @@ class GroundingFinding(Finding):
     clashes: list[Span] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class _Judged:
+    corpus: Corpus
+    selection: Selection
+    inference: Inference
+
+    @property
+    def rests_on_user(self) -> bool:
+        cited = (self.corpus.owners[place] for place in self.selection.best[:2])
+        return self.inference.entailment >= 0.5 and any(owner.is_users for owner in cited)
+
+
 class Grounding:
     """Applies when this turn has sources, even an empty list of them, or tool results."""
 
@@ -45,8 +57,28 @@ class Grounding:
         texts = documents(analysis.exchange)
         if texts is None:
             return None
-        corpus = Corpus(texts, self._embedder)
-        statements = [claim.statement for claim in analysis.claims]
+        everything = Corpus(texts, self._embedder)
+        judged = self._judge(analysis.claims, everything)
+        # The user's words can back a claim, but not against what the sources say.
+        echoes = [index for index, one in enumerate(judged) if one.rests_on_user]
+        if echoes:
+            sources = Corpus([text for text in texts if not text.is_users], self._embedder)
+            again = self._judge([analysis.claims[index] for index in echoes], sources)
+            for index, one in zip(echoes, again, strict=True):
+                if one.selection.best and one.inference.contradiction >= 0.5:
+                    judged[index] = one
+        asked = {word.stem for word in find_words(analysis.exchange.question or "")}
+        findings: list[Finding] = [
+            _finding(analysis, index, one, asked) for index, one in enumerate(judged)
+        ]
+        warnings = []
+        if cut := sum(one.inference.truncated for one in judged):
+            message = f"{cut} claim(s) with their evidence were longer than the NLI model reads."
+            warnings.append(Notice(code="truncated", message=message))
+        return Reading(findings, max(finding.value or 0 for finding in findings), warnings)
+
+    def _judge(self, claims: list[Claim], corpus: Corpus) -> list[_Judged]:
+        statements = [claim.statement for claim in claims]
         selections = [
             select(corpus, find_words(statement), vector)
             for statement, vector in zip(statements, self._embedder.embed(statements), strict=True)
@@ -54,26 +86,11 @@ class Grounding:
         inferences = self._nli.judge(
             [(found.premise, said) for found, said in zip(selections, statements, strict=True)]
         )
-        asked = {word.stem for word in find_words(analysis.exchange.question or "")}
-        findings: list[Finding] = [
-            _finding(analysis, index, corpus, selection, inference, asked)
-            for index, (selection, inference) in enumerate(zip(selections, inferences, strict=True))
-        ]
-        warnings = []
-        if cut := sum(inference.truncated for inference in inferences):
-            message = f"{cut} claim(s) with their evidence were longer than the NLI model reads."
-            warnings.append(Notice(code="truncated", message=message))
-        return Reading(findings, max(finding.value or 0 for finding in findings), warnings)
+        return [_Judged(corpus, *pair) for pair in zip(selections, inferences, strict=True)]
 
 
-def _finding(
-    analysis: Analysis,
-    index: int,
-    corpus: Corpus,
-    selection: Selection,
-    inference: Inference,
-    asked: set[str],
-) -> GroundingFinding:
+def _finding(analysis: Analysis, index: int, judged: _Judged, asked: set[str]) -> GroundingFinding:
+    corpus, selection, inference = judged.corpus, judged.selection, judged.inference
     claim = analysis.claims[index]
     wording = Wording(claim, corpus, selection.best)
     values = compare_values(claim, corpus, selection.best)

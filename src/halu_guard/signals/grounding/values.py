@@ -15,6 +15,10 @@ def compare_values(claim: Claim, corpus: Corpus, best: list[int]) -> Comparison:
     """A value is new if no source has it, and clashes if the closest evidence has another."""
     text = claim.statement
     said = [q for q in find_quantities(text) if not _REFERENCE.search(text[: q.start])]
+    if claim.question:
+        # A short answer was completed with its question, whose values are the user's, not its own.
+        asked = find_quantities(claim.question)
+        said = [q for q in said if not any(q.follows_from(value) for value in asked)]
     said += weekdays_spanned(text, said)
     near = [(place, known) for place in best for known in corpus.passages[place].quantities]
     unmatched = [q for q in said if not any(q.follows_from(known) for _, known in near)]
