@@ -106,6 +106,12 @@ def test_closed_pipe_does_not_exit_as_flagged():
     assert (result.returncode, result.stderr) == (141, b"")
 
 
+def test_ascii_terminal_does_not_end_the_run():
+    command = [sys.executable, "-m", "halu_guard", "check"]
+    row, ascii_only = '{"id": "é", "response": ""}', os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert b"no claims" in subprocess.check_output(command, input=row.encode(), env=ascii_only)
+
+
 def test_eval_gives_the_same_from_stored_reports_and_shows_the_baselines(run, rows, tmp_path):
     (tmp_path / "rows").write_text(lines(rows))
     (tmp_path / "reports").write_text(run("check", tmp_path / "rows", "--json")[1])

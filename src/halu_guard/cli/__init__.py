@@ -1,5 +1,6 @@
 """The `halu-guard` command. Exit status: 0 done, 1 flagged under --fail-on-flag, 2 an error."""
 
+import io
 import os
 import sys
 
@@ -28,6 +29,9 @@ def main() -> None:
     """Run the command line; one of our errors is one message, with no traceback."""
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A terminal that cannot show a character must not end the run.
+        sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name="halu-guard")
     except HaluGuardError as error:

@@ -13,8 +13,8 @@ from halu_guard.verdict.outcome import ClaimVerdict, Verdict
 
 # The paper gives neither these nor a threshold. They are the median and interquartile range of
 # Eq. 6 over WikiBio's sentences with the default proxy, rounded; no label went into them.
-MIDPOINT = 8.0
-SCALE = 4.0
+MIDPOINT = 6.0
+SCALE = 3.0
 _THRESHOLD = 0.5
 
 
