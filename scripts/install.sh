@@ -13,11 +13,12 @@ pip=".venv/bin/pip --quiet --disable-pip-version-check"
 
 echo "Installing the dependencies into .venv; this takes a few minutes."
 # On Linux the plain torch release brings gigabytes of CUDA, so look for the CPU build first:
-# wherever pip is set up to look, then at PyTorch's own downloads.
+# wherever pip is set up to look, then through uv, which knows where PyTorch keeps it.
 torch=$(grep '^torch==' constraints.txt)
 if [ "$(uname)" = Linux ] && ! $pip show torch >/dev/null 2>&1; then
     $pip install --no-deps "$torch+cpu" 2>/dev/null ||
-        $pip install --no-deps "$torch+cpu" --index-url https://download.pytorch.org/whl/cpu ||
+        { $pip install uv &&
+            .venv/bin/uv pip install --python .venv --no-deps --torch-backend cpu "$torch"; } ||
         echo "No CPU build of torch was found; taking the plain release." >&2
 fi
 $pip install --constraint constraints.txt --editable '.[amr,langchain,dev]'

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+import spacy
 import torch
 from pytest import approx
 from transformers import (
@@ -16,6 +17,7 @@ from transformers import (
 )
 
 from halu_guard import Exchange, InputError, ModelError
+from halu_guard.models import loading, pipeline
 from halu_guard.models.cache import OutputCache
 from halu_guard.models.deberta import speed_up
 from halu_guard.models.nli import NliModel, label_order
@@ -110,6 +112,25 @@ def test_folder_that_is_missing_or_empty_is_refused_with_the_cure(tmp_path):
         NliModel(str(tmp_path / "absent"), "cpu", OutputCache()).load()
     with pytest.raises(ModelError, match="save_pretrained"):
         NliModel(str(tmp_path), "cpu", OutputCache()).load()
+
+
+@pytest.mark.parametrize("on_the_hub", [True, False])
+def test_pipeline_that_is_not_installed_comes_from_the_hub_or_is_blank(monkeypatch, on_the_hub):
+    package = spacy.util.get_package_path(pipeline.DEFAULT)
+
+    def download(name, **options):
+        if not on_the_hub:
+            raise OSError("no network")
+        return next(package.glob("*/config.cfg")).parent
+
+    monkeypatch.setattr(spacy.util, "is_package", lambda name: False)
+    monkeypatch.setattr(pipeline, "snapshot_download", download)
+    monkeypatch.setattr(loading, "_loaded", {})
+    found = pipeline.Pipeline()
+    assert found.has_parser == on_the_hub
+    assert [entity.text for entity in found.parse(["We met Marie Curie"])[0].ents] == [
+        "Marie Curie"
+    ]
 
 
 def test_encoder_is_refused_as_the_proxy(reader):

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _METRICS = {
     "auroc": "AUROC",
-    "auroc_gain": "  lead over overlap",
+    "auroc_gain": "lead over overlap",
     "auc_pr": "AUC-PR",
     "precision": "precision",
     "recall": "recall",
@@ -99,7 +99,9 @@ def _table(results: Sequence["Result"]) -> Table:
     title = (
         f"{safe(first.task)}, {first.level} level: {first.positives} of {first.count} hallucinated"
     )
-    table = Table("", *(r.scorer for r in results), title=Text(title, "bold"), box=box.SIMPLE_HEAD)
+    scorers = (result.scorer.replace(", ", ",\n") for result in results)
+    # This padding fits the table into 80 columns.
+    table = Table("", *scorers, title=Text(title, "bold"), box=box.SIMPLE_HEAD, padding=0)
     for key, name in _METRICS.items():
         estimates = (result.metrics.get(key) for result in results)
         cells = (f"{e.value:.3f} ({e.low:.2f}, {e.high:.2f})" if e else "-" for e in estimates)
