@@ -13,6 +13,7 @@ from halu_guard.exchange import Exchange
 from halu_guard.report import Notice, Report
 from halu_guard.settings import resolve
 from halu_guard.signals import Signal
+from halu_guard.verdict.outcome import UNTRAINED_THRESHOLD
 from halu_guard.verdict.weights import Weights, load_weights
 
 if TYPE_CHECKING:
@@ -160,7 +161,7 @@ class Detector:
             return self.error_report(error, id=identifier)
 
     def _unscored(self, identifier: object, error: Notice | None = None) -> Report:
-        trained = self._weights.threshold if self._weights else 0.5
+        trained = self._weights.threshold if self._weights else UNTRAINED_THRESHOLD
         return Report(
             id=identifier if isinstance(identifier, str | int) else None,
             status="error" if error else "no_claims",

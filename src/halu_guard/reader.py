@@ -24,7 +24,6 @@ from halu_guard.text.claims import Claim
 
 _DEPENDS = {
     "grounding": ("nli", "embedder", "spacy"),
-    "coherence": ("nli", "spacy", "max_links"),
     "uncertainty": (
         *("proxy", "proxy_reads_sources", "spacy", "amr"),
         *("quantile", "propagation_weight", "entity_weight", "top_k"),
@@ -78,7 +77,7 @@ class Reader:
 
     @property
     def provenance(self) -> dict[str, dict[str, str]]:
-        """For each built-in signal, the models and parameters that its features depend on."""
+        """For each signal with a head, the models and parameters that its features depend on."""
         values = {name: str(value) for name, value in self.settings}
         # A copy in a folder that bears the model's name is the same model.
         values |= {name: PurePath(values[name]).name for name in ("nli", "embedder", "proxy")}

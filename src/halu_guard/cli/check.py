@@ -49,7 +49,10 @@ def check(
     counts: Counter[str] = Counter()
     warnings: Counter[str] = Counter()
     lines = with_progress(
-        read_lines(file), "Checking", _count(file), beside=None if as_json else console
+        read_lines(file),
+        "Checking",
+        count=lambda: _count(file),
+        beside=None if as_json else console,
     )
     for line in lines:
         report = _report(detector, line)

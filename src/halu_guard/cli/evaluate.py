@@ -70,7 +70,7 @@ def evaluate(
         checked = _read_reports(reports)
     else:
         detector = Detector(preset=preset, **changes)
-        progress = with_progress(labelled, "Checking", len(labelled))
+        progress = with_progress(labelled, "Checking")
         checked = [detector.check_many([row.exchange])[0] for row in progress]
     results = evaluation.evaluate(labelled, checked, baseline.WordOverlap(training))
     if as_json:

@@ -51,7 +51,7 @@ def train(
         )
     sets = gather(data)
     reader = Reader(resolve("default", options.given(cache=cache, proxy=proxy, nli=nli)), device)
-    weights = train_weights(sets, reader, lambda rows, name: with_progress(rows, name, len(rows)))
+    weights = train_weights(sets, reader, with_progress)
     weights.save(out)
     print(safe(f"Wrote {out}. Out-of-fold figures at reply level:"))
     for name, figures in weights.validation.items():

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from rich.console import Console
@@ -44,10 +44,18 @@ def complain(message: str) -> None:
 
 
 def with_progress(
-    items: Iterable[Item], label: str, total: int | None, *, beside: Console | None = None
+    items: Iterable[Item],
+    label: str,
+    *,
+    count: Callable[[], int | None] | None = None,
+    beside: Console | None = None,
 ) -> Iterator[Item]:
-    """Show a bar on standard error, if that is a terminal, below what `beside` prints."""
+    """Show a bar on standard error, if that is a terminal, below what `beside` prints.
+
+    `count` gives the length of a stream, and is called only if there is a bar to draw.
+    """
     console = beside if beside and beside.is_terminal else Console(stderr=True)
+    total = count() if count and console.is_terminal else None
     with Progress(
         *Progress.get_default_columns(),
         MofNCompleteColumn(),

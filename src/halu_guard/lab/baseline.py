@@ -15,7 +15,7 @@ from halu_guard.errors import InputError
 from halu_guard.exchange import Exchange
 from halu_guard.lab.metrics import Floats, best_f1_threshold
 from halu_guard.lab.rows import Row
-from halu_guard.text.sentences import Range, lines, sentences
+from halu_guard.text.sentences import Range, all_sentences
 
 _TOKEN = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+")
 _FOLDS = 3
@@ -40,10 +40,14 @@ class WordOverlap:
 
     def reply_score(self, exchange: Exchange) -> float:
         """The noisy-or of the reply's sentences."""
-        return float(1 - np.prod(1 - self.sentence_scores(exchange, _split(exchange.response))))
+        return float(
+            1 - np.prod(1 - self.sentence_scores(exchange, all_sentences(exchange.response)))
+        )
 
     def _fit(self, rows: Sequence[Row]) -> None:
-        parts = [(place, row, _split(row.exchange.response)) for place, row in enumerate(rows)]
+        parts = [
+            (place, row, all_sentences(row.exchange.response)) for place, row in enumerate(rows)
+        ]
         x = np.vstack([_features(row.exchange, ranges) for _, row, ranges in parts])
         owner = np.array([place for place, _, ranges in parts for _ in ranges])
         y = np.array(
@@ -65,10 +69,6 @@ def _trees() -> HistGradientBoostingClassifier:
     return HistGradientBoostingClassifier(
         max_iter=200, learning_rate=0.05, max_depth=5, early_stopping=False, random_state=0
     )
-
-
-def _split(text: str) -> list[Range]:
-    return [sentence for line in lines(text) for sentence in sentences(text, *line)]
 
 
 def _grams(words: list[str], size: int) -> list[tuple[str, ...]]:

@@ -62,9 +62,9 @@ def _finding(
     value = fmean(contradiction[j, index] for j in neighbours)
     earlier = max((j for j in neighbours if j < index), key=mutual.__getitem__, default=None)
     if earlier is None:
-        return Finding(value, features={"mean": value})
+        return Finding(value)
     other = analysis.claims[earlier]
     evidence = Evidence(
         origin="response", index=0, start=other.start, end=other.end, text=other.text
     )
-    return Finding(value, evidence=[evidence], features={"mean": value, "mutual": mutual[earlier]})
+    return Finding(value, evidence=[evidence])

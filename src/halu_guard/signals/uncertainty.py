@@ -46,7 +46,9 @@ class Uncertainty:
         """Score each claim by Eq. 6; the reply's value is their mean."""
         exchange, warnings = analysis.exchange, []
         proxy = self.read_proxy(exchange) if self._proxy else None
-        provider = read_logprobs(exchange.response, exchange.logprobs or ())
+        provider = (
+            read_logprobs(exchange.response, exchange.logprobs) if exchange.logprobs else None
+        )
         if exchange.logprobs and provider is None:
             message = 'The tokens of "logprobs" do not spell the response; pass its own.'
             if proxy is None:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from halu_guard.text.markdown import Block, blocks, plain
-from halu_guard.text.sentences import lines, sentences
+from halu_guard.text.sentences import all_sentences, sentences
 from halu_guard.text.speech_acts import asserted, declines, is_question
 
 _STEP = re.compile(r"^(?:step \d+[:.]?|\d{1,2}[.)](?= ))\s*", re.I)
@@ -84,5 +84,5 @@ def _is_label(statement: str, block: Block) -> bool:
 
 
 def _last_question(prompt: str) -> str | None:
-    asked = [prompt[a:b] for line in lines(prompt) for a, b in sentences(prompt, *line)]
+    asked = [prompt[a:b] for a, b in all_sentences(prompt)]
     return next((plain(sentence) for sentence in reversed(asked) if is_question(sentence)), None)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from halu_guard.text.sentences import lines, sentences
+from halu_guard.text.sentences import all_sentences
 
 _SPACE = re.compile(r"[ \t\r\n,:]*")
 _CAMEL_JOINT = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z]{2})|(?<=[a-z]{3})(?=[A-Z])")
@@ -140,10 +140,9 @@ def _statements(text: str, run: list[_Field]) -> Iterator[Statement]:
 def _prose(text: str, field: _Field, label: str) -> Iterator[Statement]:
     """Each sentence of a long string, located through the string's escapes."""
     places = [m.start() for m in _ESCAPE.finditer(text, field.value_start + 1, field.end)]
-    for line in lines(field.value):
-        for start, end in sentences(field.value, *line):
-            said = " ".join(field.value[start:end].split())
-            yield Statement(places[start], places[end], f"{label}: {said}" if label else said)
+    for start, end in all_sentences(field.value):
+        said = " ".join(field.value[start:end].split())
+        yield Statement(places[start], places[end], f"{label}: {said}" if label else said)
 
 
 def _words(key: str) -> str:

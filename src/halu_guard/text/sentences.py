@@ -70,6 +70,11 @@ def sentences(text: str, start: int, end: int) -> Iterator[Range]:
     yield from _bounded(text, start, end)
 
 
+def all_sentences(text: str) -> list[Range]:
+    """The sentences of every line of plain text."""
+    return [sentence for line in lines(text) for sentence in sentences(text, *line)]
+
+
 def _ends_sentence(text: str, start: int, stop: re.Match[str], end: int, all_lower: bool) -> bool:
     if stop[0][0] in "。！？":
         return True

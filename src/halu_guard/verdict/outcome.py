@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 
 from halu_guard.report import Evidence, Kind, Notice, Span
 
+# For the `paper` preset, which has no trained threshold.
+UNTRAINED_THRESHOLD = 0.5
+
 
 @dataclass(frozen=True)
 class ClaimVerdict:

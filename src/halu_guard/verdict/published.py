@@ -9,13 +9,12 @@ from halu_guard.report import Notice
 from halu_guard.settings import Settings
 from halu_guard.signals.base import Reading
 from halu_guard.signals.coherence import CoherenceReading
-from halu_guard.verdict.outcome import ClaimVerdict, Verdict
+from halu_guard.verdict.outcome import UNTRAINED_THRESHOLD, ClaimVerdict, Verdict
 
 # The paper gives neither these nor a threshold. They are the median and interquartile range of
 # Eq. 6 over WikiBio's sentences with the default proxy, rounded; no label went into them.
 MIDPOINT = 6.0
 SCALE = 3.0
-_THRESHOLD = 0.5
 
 
 def reply_uncertainty(sentences: Sequence[float], readings: Mapping[str, Reading]) -> float | None:
@@ -48,7 +47,7 @@ def published_verdict(readings: Mapping[str, Reading], settings: Settings) -> Ve
     else:
         score = projections.inverse(calibrated)
     claims = [ClaimVerdict(value, "non_factual") for value in scores]
-    return Verdict(score, _THRESHOLD, False, claims, warnings)
+    return Verdict(score, UNTRAINED_THRESHOLD, False, claims, warnings)
 
 
 def _stand_ins(settings: Settings) -> list[Notice]:

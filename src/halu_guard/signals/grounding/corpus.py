@@ -14,7 +14,7 @@ from halu_guard.models.embedder import Embedder
 from halu_guard.report import Evidence, Origin
 from halu_guard.text.quantities import Quantity, find_quantities, weekdays_spanned
 from halu_guard.text.records import Statement, record_statements
-from halu_guard.text.sentences import lines, sentences
+from halu_guard.text.sentences import all_sentences
 from halu_guard.text.speech_acts import addressed_back, is_request
 from halu_guard.text.words import Word, find_words, ngrams, vocabulary
 
@@ -71,6 +71,7 @@ class Corpus:
                 self.holding[stem].append(place)
         self.ngrams = {g for p in self.passages for n in (2, 3, 4) for g in ngrams(p.words, n)}
         self.quantities = [quantity for p in self.passages for quantity in p.quantities]
+        self.has_records = any(passage.statement.key for passage in self.passages)
         self.switches = [place for place, p in enumerate(self.passages) if p.statement.state]
 
     def rarity(self, stem: str) -> float:
@@ -108,6 +109,5 @@ def _prepare(
 
 
 def _prose(text: str) -> Iterator[Statement]:
-    for line in lines(text):
-        for start, end in sentences(text, *line):
-            yield Statement(start, end, " ".join(text[start:end].split()))
+    for start, end in all_sentences(text):
+        yield Statement(start, end, " ".join(text[start:end].split()))

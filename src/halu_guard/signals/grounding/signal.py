@@ -112,7 +112,7 @@ def _finding(analysis: Analysis, index: int, judged: _Judged, asked: set[str]) -
         "similarity_top3": sum(nearest) / len(nearest),
         "passages": len(selection.best),
         "field_share": fields / max(len(selection.best), 1),
-        "has_records": any(passage.statement.key for passage in corpus.passages),
+        "has_records": corpus.has_records,
         "corpus_size": math.log1p(len(corpus.passages)),
         "is_item": claim.is_item,
         "leads_in": claim.statement.endswith(":"),
