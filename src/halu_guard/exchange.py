@@ -2,11 +2,17 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from halu_guard.errors import InputError, describe, name_of
+
+Role = Literal["system", "user", "assistant", "tool"]
+
+_OTHER_NAMES_FOR_ROLES = {"developer": "system", "function": "tool"}
+_IN_PLACE_OF_CONTENT = ("tool_calls", "function_call", "refusal", "audio")
 
 
 class _Input(BaseModel):
@@ -16,23 +22,61 @@ class _Input(BaseModel):
 class Message(_Input):
     """One turn of history in OpenAI's format. The texts of content blocks are joined by lines."""
 
-    role: Literal["system", "user", "assistant", "tool"]
-    content: str = ""
+    role: Role
+    content: str
 
-    @field_validator("role", mode="before")
+    @model_validator(mode="before")
     @classmethod
-    def _developer_is_system(cls, role: object) -> object:
-        return "system" if role == "developer" else role
+    def _from_any_dialect(cls, value: object) -> object:
+        if isinstance(value, cls):
+            return value
+        if not isinstance(value, Mapping):
+            raise ValueError(f'must be an object with "role" and "content", got {name_of(value)}')
+        fields = dict(value)
+        if isinstance(role := fields.get("role"), str):
+            fields["role"] = _OTHER_NAMES_FOR_ROLES.get(role, role)
+        if any(fields.get(key) for key in _IN_PLACE_OF_CONTENT):
+            fields.setdefault("content", None)
+        blocks = fields.get("content")
+        # Anthropic's format sends a tool's result back in a user message.
+        if isinstance(blocks, list) and blocks and all(map(_is_tool_result, blocks)):
+            fields["role"] = "tool"
+        return fields
 
     @field_validator("content", mode="before")
     @classmethod
     def _join_blocks(cls, content: object) -> object:
-        if content is None:
-            return ""
-        if not isinstance(content, list):
-            return content
-        texts = [block.get("text") if isinstance(block, Mapping) else block for block in content]
-        return "\n".join(text for text in texts if isinstance(text, str))
+        return _joined(content) if content is None or isinstance(content, list) else content
+
+
+def _is_tool_result(block: object) -> bool:
+    return isinstance(block, Mapping) and block.get("type") == "tool_result"
+
+
+def _joined(blocks: list[Any] | None) -> str:
+    texts = []
+    for place, block in enumerate(blocks or ()):
+        if _is_tool_result(block):
+            inner = block.get("content")
+            text = inner if isinstance(inner, str) else _joined(inner)
+        elif isinstance(block, Mapping) and block.get("type", "text") != "text":
+            text = block.get("text", "")  # An image or a tool call has none.
+        else:
+            text = block.get("text") if isinstance(block, Mapping) else block
+        if not isinstance(text, str):
+            raise ValueError(f'block {place} must be a text or {{"type": "text", "text": "..."}}')
+        texts.append(text)
+    return "\n".join(filter(None, texts))
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A message with text, and where it stands in the exchange."""
+
+    origin: Literal["history", "prompt", "response"]
+    index: int
+    role: Role
+    text: str
 
 
 class Source(_Input):
@@ -118,6 +162,20 @@ class Exchange(_Input):
         if self.prompt is not None:
             return self.prompt
         return next((m.content for m in reversed(self.history or ()) if m.role == "user"), None)
+
+    @property
+    def turns(self) -> list[Turn]:
+        """What was said before the reply, oldest first, with the prompt in it once."""
+        turns = [
+            Turn("history", index, message.role, message.content)
+            for index, message in enumerate(self.history or ())
+            if message.content.strip()
+        ]
+        spoken = [turn for turn in turns if turn.role in ("user", "assistant")][-1:]
+        is_repeated = any(turn.role == "user" and turn.text == self.prompt for turn in spoken)
+        if self.prompt and self.prompt.strip() and not is_repeated:
+            turns.append(Turn("prompt", 0, "user", self.prompt))
+        return turns
 
     @property
     def tool_results(self) -> list[int]:

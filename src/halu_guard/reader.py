@@ -8,6 +8,7 @@ from halu_guard.exchange import Exchange
 from halu_guard.graph.analysis import Analysis, analyse
 from halu_guard.graph.dependency import DependencyTriples
 from halu_guard.graph.triples import TripleExtractor
+from halu_guard.graph.turns import TurnGraph
 from halu_guard.models.amr import AmrModel
 from halu_guard.models.cache import OutputCache
 from halu_guard.models.embedder import Embedder
@@ -16,9 +17,12 @@ from halu_guard.models.nli import NliModel
 from halu_guard.models.pipeline import Pipeline
 from halu_guard.models.proxy import ProxyModel
 from halu_guard.settings import Settings
+from halu_guard.signals.arithmetic import Arithmetic
 from halu_guard.signals.base import Reading, Signal
 from halu_guard.signals.coherence import Coherence
 from halu_guard.signals.grounding.signal import Grounding
+from halu_guard.signals.history.signal import History
+from halu_guard.signals.relevance import Relevance
 from halu_guard.signals.uncertainty import Uncertainty
 from halu_guard.text.claims import Claim
 
@@ -47,6 +51,10 @@ class Reader:
         self.uncertainty = Uncertainty(self.proxy, settings)
         self.coherence = Coherence(self.nli)
         self.grounding = Grounding(self.nli, self.embedder)
+        self.turns = TurnGraph(self.pipeline, self.embedder)
+        self.history = History(self.nli, self.turns)
+        self.relevance = Relevance(self.nli, self.turns)
+        self.arithmetic = Arithmetic()
         self._extractor: TripleExtractor = DependencyTriples()
         if settings.amr is not None:
             from halu_guard.graph.amr import AmrTriples

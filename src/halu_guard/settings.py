@@ -15,6 +15,7 @@ class Settings(BaseModel):
 
     proxy: str | None = "HuggingFaceTB/SmolLM2-135M-Instruct"
     proxy_window: int = Field(default=1024, ge=16)
+    proxy_turns: int | None = Field(default=3, ge=1)
     proxy_reads_sources: bool = False
     nli: str = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
     embedder: str = "sentence-transformers/all-MiniLM-L6-v2"
@@ -33,6 +34,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     "paper": {
         "nli": "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli",
+        "proxy_turns": None,
         "proxy_reads_sources": True,
         "max_links": 2,
     },

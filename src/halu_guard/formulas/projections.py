@@ -19,3 +19,8 @@ def sigmoid(uncertainty: float) -> float:
 def logistic(uncertainty: float, *, midpoint: float, scale: float) -> float:
     """The sigmoid, moved to `midpoint` and stretched by `scale`."""
     return sigmoid((uncertainty - midpoint) / scale)
+
+
+def logit(probability: float) -> float:
+    """Log-odds, kept finite at 0 and 1."""
+    return math.log((probability + 1e-4) / (1 - probability + 1e-4))

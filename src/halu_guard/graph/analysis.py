@@ -1,14 +1,14 @@
 """Build, once per exchange, everything that the signals share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from spacy.tokens import Doc
 
 from halu_guard.exchange import Exchange
 from halu_guard.graph.dependency import DependencyTriples
 from halu_guard.graph.links import link_claims
-from halu_guard.graph.short_answers import complete
+from halu_guard.graph.short_answers import completed
 from halu_guard.graph.triples import Triple, TripleExtractor
 from halu_guard.models.pipeline import INSTALL, Pipeline
 from halu_guard.report import Notice
@@ -48,10 +48,5 @@ def analyse(
         DependencyTriples().triples([doc])[0] if own is None else own
         for own, doc in zip(found, docs, strict=True)
     ]
-    completed = [
-        replace(claim, statement=complete(claim.statement, pipeline.parse([claim.question])[0]))
-        if claim.question
-        else claim
-        for claim in claims
-    ]
-    return Analysis(exchange, completed, docs, triples, link_claims(docs, max_links), warnings)
+    links = link_claims(docs, max_links)
+    return Analysis(exchange, completed(claims, pipeline), docs, triples, links, warnings)

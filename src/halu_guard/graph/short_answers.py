@@ -1,8 +1,13 @@
 """Give a bare "Yes." or "24 months" the meaning that it takes from its question."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 
 from spacy.tokens import Doc
+
+from halu_guard.models.pipeline import Pipeline
+from halu_guard.text.claims import Claim
 
 _POLAR = re.compile(
     r"(?:(?P<yes>yes|yeah|yep|correct|true)|no|nope|false)"
@@ -11,6 +16,16 @@ _POLAR = re.compile(
     re.I,
 )
 _YOU_FOR_I = {"i": "you", "my": "your", "me": "you", "am": "are", "you": "we", "your": "our"}
+
+
+def completed(claims: Sequence[Claim], pipeline: Pipeline) -> list[Claim]:
+    """The claims, with each short answer's statement made whole."""
+    return [
+        replace(claim, statement=complete(claim.statement, pipeline.parse([claim.question])[0]))
+        if claim.question
+        else claim
+        for claim in claims
+    ]
 
 
 def complete(answer: str, question: Doc) -> str:

@@ -9,7 +9,7 @@ from halu_guard.errors import InputError
 from halu_guard.lab.corruption import corruptions
 from halu_guard.lab.rows import Row, read_rows
 
-_SETS = ("ragtruth", "summedits", "begin", "wice", "halueval")
+_SETS = ("ragtruth", "summedits", "begin", "wice", "ci_tod", "halueval")
 # Subsets keep a rebuild to about an hour on two cores.
 _EXTRA_RAGTRUTH_ROWS = 700
 _HALUEVAL_ROWS = 1000

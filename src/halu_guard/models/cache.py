@@ -5,6 +5,7 @@ import json
 import sqlite3
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -34,7 +35,9 @@ class OutputCache:
             self._database = sqlite3.connect(
                 folder / "outputs.sqlite", timeout=60, check_same_thread=False
             )
-            self._database.execute("PRAGMA journal_mode = WAL")
+            # This alone does not wait for a lock, and whoever holds that is setting the same mode.
+            with suppress(sqlite3.OperationalError):
+                self._database.execute("PRAGMA journal_mode = WAL")
             self._database.execute("PRAGMA synchronous = NORMAL")
             self._database.execute(
                 "CREATE TABLE IF NOT EXISTS outputs (key BLOB PRIMARY KEY, value BLOB)"

@@ -72,10 +72,11 @@ class Uncertainty:
         """Have the proxy read the reply after what the writing model saw."""
         if self._proxy is None:
             raise InputError('This needs a proxy model; set "proxy" to one.')
-        parts = [message.content for message in exchange.history or ()]
+        turns = exchange.turns[-(self._settings.proxy_turns or 0) :]
+        parts = [turn.text for turn in turns if turn.origin == "history"]
         if self._settings.proxy_reads_sources:
             parts += [source.text for source in exchange.sources or ()]
-        parts.append(exchange.prompt or "")
+        parts += [turn.text for turn in turns if turn.origin == "prompt"]
         return self._proxy.read("".join(f"{part}\n" for part in parts if part), exchange.response)
 
     def _score(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from halu_guard.text.markdown import Block, blocks, plain
 from halu_guard.text.sentences import all_sentences, sentences
 from halu_guard.text.speech_acts import asserted, declines, is_question
+from halu_guard.text.words import rejoined, spaced
 
 _STEP = re.compile(r"^(?:step \d+[:.]?|\d{1,2}[.)](?= ))\s*", re.I)
 _AGREEMENT = re.compile(r"\s*(sure|certainly|of course|absolutely)(?:[.!]+|\s*$)", re.I)
@@ -42,7 +43,7 @@ def find_claims(reply: str, prompt: str | None = None) -> list[Claim]:
     label = ""
     for block in found:
         for start, end, wording in _pieces(reply, block):
-            statement = asserted(_STEP.sub("", wording), prompt or "")
+            statement = asserted(rejoined(spaced(_STEP.sub("", wording))), prompt or "")
             if not statement:
                 continue
             if block is not found[-1] and _is_label(statement, block):
@@ -84,5 +85,5 @@ def _is_label(statement: str, block: Block) -> bool:
 
 
 def _last_question(prompt: str) -> str | None:
-    asked = [prompt[a:b] for a, b in all_sentences(prompt)]
+    asked = [spaced(prompt[a:b]) for a, b in all_sentences(prompt)]
     return next((plain(sentence) for sentence in reversed(asked) if is_question(sentence)), None)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from halu_guard.text.sentences import all_sentences
+from halu_guard.text.words import spaced
 
 _SPACE = re.compile(r"[ \t\r\n,:]*")
 _CAMEL_JOINT = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z]{2})|(?<=[a-z]{3})(?=[A-Z])")
@@ -21,7 +22,8 @@ _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, strict=False)
 class Statement:
     """A sentence of a source, or a field of a record in words.
 
-    A field has its `key` in words, and a `state` of "yes", "no" or "null" unless it holds a value.
+    A field has its `key` in words, and a `state` of "yes", "no" or "null" unless it holds a
+    `value`. Fields of one object share `record`, the offset at which it opens.
     """
 
     start: int
@@ -29,6 +31,8 @@ class Statement:
     wording: str
     key: str = ""
     state: str = ""
+    value: str = ""
+    record: int = 0
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,15 @@ class _Field:
     end: int
     value: Any
     owner: str
+    record: int
+
+
+def statements(text: str) -> list[Statement]:
+    """A record's fields, or the sentences of any other text."""
+    return record_statements(text) or [
+        Statement(start, end, " ".join(spaced(text[start:end]).split()))
+        for start, end in all_sentences(text)
+    ]
 
 
 def record_statements(text: str) -> list[Statement] | None:
@@ -50,7 +63,7 @@ def record_statements(text: str) -> list[Statement] | None:
             if text[place] not in "{[":
                 return None
             end = _DECODER.raw_decode(text, place)[1]
-            fields.extend(_fields(text, place, place, (), ""))
+            fields.extend(_fields(text, place, place, (), "", place))
             place = _skip(text, end)
     except (ValueError, RecursionError):
         return None
@@ -66,15 +79,16 @@ def _skip(text: str, place: int) -> int:
 
 
 def _fields(
-    text: str, start: int, place: int, path: tuple[str, ...], owner: str
+    text: str, start: int, place: int, path: tuple[str, ...], owner: str, record: int
 ) -> Iterator[_Field]:
     """Walk JSON that is known to be valid; the standard decoder does not tell positions."""
     value, end = _DECODER.raw_decode(text, place)
     if isinstance(value, dict) and value:
         names = (value[key] for key in value if key.lower() in _NAME_KEYS)
         owner = next((name for name in names if isinstance(name, str) and len(name) < 80), owner)
+        record = place
     elif not (isinstance(value, list) and value and not _is_short_list(value)):
-        yield _Field(path, start, place, end, value, owner)
+        yield _Field(path, start, place, end, value, owner, record)
         return
     place = _skip(text, place + 1)
     while place < end - 1:
@@ -82,7 +96,7 @@ def _fields(
         if isinstance(value, dict):
             key, after = _DECODER.raw_decode(text, place)
             place, inner = _skip(text, after), (*path, key)
-        yield from _fields(text, start, place, inner, owner)
+        yield from _fields(text, start, place, inner, owner, record)
         place = _skip(text, _DECODER.raw_decode(text, place)[1])
 
 
@@ -125,7 +139,7 @@ def _statements(text: str, run: list[_Field]) -> Iterator[Statement]:
         yield from _prose(text, field, label)
         return
     state = ""
-    if value is None or value in ("", [], {}):
+    if value is None or value in ("", "-", [], {}):
         said, state = "unknown", "null"
     elif isinstance(value, bool):
         said = state = "yes" if value else "no"
@@ -134,7 +148,8 @@ def _statements(text: str, run: list[_Field]) -> Iterator[Statement]:
         state = {"no": "no", "none": "no", "false": "no", "true": "yes"}.get(said.lower(), "")
     owner = f"{field.owner}, " if field.owner and field.owner != value else ""
     wording = f"{owner}{label}: {said}." if label else f"{owner}{said}."
-    yield Statement(field.start, run[-1].end, " ".join(wording.split()), label, state)
+    wording, held = " ".join(spaced(wording).split()), "" if state else spaced(said)
+    yield Statement(field.start, run[-1].end, wording, label, state, held, field.record)
 
 
 def _prose(text: str, field: _Field, label: str) -> Iterator[Statement]:

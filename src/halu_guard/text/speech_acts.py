@@ -93,9 +93,6 @@ _INSTRUCTION = re.compile(
     r"translate|generate|create|provide|help)\b",
     re.I,
 )
-_SECOND_PERSON = {"i am": "you are", "i was": "you were", "i'm": "you're", "i": "you", "me": "you"}
-_SECOND_PERSON |= {"my": "your", "mine": "yours", "myself": "yourself"}
-_FIRST_PERSON = re.compile(r"\b(?:[Ii](?: am| was|['’]m)?|[Mm](?:e|y|ine|yself))\b(?!\.\w)")
 _FIGURE = re.compile(r"\d+")
 # These numbers are about the reply or its sources, not about the world.
 _REFERENCE = re.compile(
@@ -122,11 +119,6 @@ def is_question(sentence: str) -> bool:
 def is_request(sentence: str) -> bool:
     """A question or an instruction: words of the user that are evidence of nothing."""
     return is_question(sentence) or bool(_INSTRUCTION.match(sentence))
-
-
-def addressed_back(sentence: str) -> str:
-    """The user's words as the assistant would repeat them: "I am" becomes "you are"."""
-    return _FIRST_PERSON.sub(lambda m: _SECOND_PERSON[m[0].lower().replace("’", "'")], sentence)
 
 
 def declines(reply: str) -> bool:

@@ -11,6 +11,8 @@ from spacy.lang.en.stop_words import STOP_WORDS
 
 # A Chinese character is a word of its own; combining marks stay with their letter.
 _WORD = re.compile(r"[\u3400-\u9fff]|(?:[^\W_\u3400-\u9fff][\u0300-\u036f]*)+(?:['’][a-z]{1,2}\b)?")
+_JOINT = re.compile(r"(?<=[^\s_])_(?=[^\s_])")
+_SPLIT_CONTRACTION = re.compile(r"(?<=\w) ['’] (?=(?:m|s|t|re|ve|ll|d)\b)")
 _NEGATIONS = frozenset(
     "no not never none nor neither without cannot lack lacks lacking unavailable".split()
 )
@@ -30,6 +32,16 @@ class Word:
 def find_words(text: str) -> list[Word]:
     """Every word in order."""
     return [Word(m.start(), m.end(), *_describe(m[0][:40])) for m in _WORD.finditer(text)]
+
+
+def spaced(text: str) -> str:
+    """Write "in_transit" as words, which the models read better. Offsets do not move."""
+    return _JOINT.sub(" ", text)
+
+
+def rejoined(text: str) -> str:
+    """Mend the contractions of tokenized text, such as "don ' t"."""
+    return _SPLIT_CONTRACTION.sub("'", text)
 
 
 @lru_cache(maxsize=50_000)

@@ -1,22 +1,26 @@
 """Everything that can back a claim, cut into statements and indexed."""
 
 import math
+import threading
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import numpy as np
+from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
 from halu_guard.exchange import Exchange
 from halu_guard.models.embedder import Embedder
 from halu_guard.report import Evidence, Origin
+from halu_guard.text.persons import from_other_side
 from halu_guard.text.quantities import Quantity, find_quantities, weekdays_spanned
-from halu_guard.text.records import Statement, record_statements
-from halu_guard.text.sentences import all_sentences
-from halu_guard.text.speech_acts import addressed_back, is_request
+from halu_guard.text.records import Statement, statements
+from halu_guard.text.speech_acts import is_request
+from halu_guard.text.tables import Table
 from halu_guard.text.words import Word, find_words, ngrams, vocabulary
+
+_REMEMBERED_PASSAGES = 10_000
 
 
 @dataclass(frozen=True)
@@ -58,12 +62,18 @@ class Corpus:
     def __init__(self, texts: Sequence[Document], embedder: Embedder) -> None:
         self.passages: list[Passage] = []
         self.owners: list[Document] = []
-        vectors = []
+        # By the identity of a document, the places of its fields.
+        self.fields: dict[int, list[int]] = {}
+        vectors, fields = [], []
         for document in texts:
             passages, embedded = _prepare(document.text, document.is_users, embedder)
+            places = enumerate(passages, len(self.passages))
+            self.fields[id(document)] = [place for place, one in places if one.statement.key]
             self.passages += passages
             self.owners += [document] * len(passages)
             vectors += list(embedded)
+            fields.append([passage.statement for passage in passages])
+        self.table = Table(fields)
         self.vectors = np.array(vectors, dtype=np.float32)
         self.holding: dict[str, list[int]] = defaultdict(list)
         for place, passage in enumerate(self.passages):
@@ -91,23 +101,19 @@ class Corpus:
         )
 
 
-@lru_cache(maxsize=32)
+# Room for a long conversation's turns, so that a new turn embeds only what is new.
+@cached(LRUCache(_REMEMBERED_PASSAGES, lambda known: len(known[0]) + 1), lock=threading.Lock())
 def _prepare(
     text: str, is_users: bool, embedder: Embedder
 ) -> tuple[list[Passage], NDArray[np.float32]]:
     passages = []
-    for statement in record_statements(text) or _prose(text):
+    for statement in statements(text):
         if is_users:
             if is_request(statement.wording):
                 continue
-            statement = replace(statement, wording=addressed_back(statement.wording))
+            statement = replace(statement, wording=from_other_side(statement.wording))
         if words := find_words(statement.wording):
             quantities = find_quantities(statement.wording)
             quantities += weekdays_spanned(statement.wording, quantities)
             passages.append(Passage(statement, words, vocabulary(words), quantities))
     return passages, embedder.embed([passage.statement.wording for passage in passages])
-
-
-def _prose(text: str) -> Iterator[Statement]:
-    for start, end in all_sentences(text):
-        yield Statement(start, end, " ".join(text[start:end].split()))

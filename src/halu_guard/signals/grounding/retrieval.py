@@ -13,6 +13,8 @@ _MAX_PASSAGES = 8
 # A passage is read if it brings this share of the claim's words, or is this near in meaning.
 _MIN_GAIN = 0.04
 _MIN_SIMILARITY = 0.35
+_SMALL_RECORD = 200
+_OUTCOMES = frozenset({"status", "outcome", "error", "success", "ok"})
 _LEANS_BACK = frozenset({"he", "she", "it", "they", "his", "her", "their", "this", "these", "that"})
 
 
@@ -48,7 +50,9 @@ def select(corpus: Corpus, words: list[Word], vector: NDArray[np.float32]) -> Se
             break
         best.append(int(np.argmax(np.where(is_open | (not best), gain + relevance, -np.inf))))
         weights = weights * (1 - holds[best[-1]])
-    read = [corpus.passages[p].statement for p in sorted(_with_antecedents(corpus, best, lengths))]
+    places = _with_antecedents(corpus, best, lengths) | _outcome(corpus, best[0], lengths)
+    best += sorted(place for place in places - set(best) if corpus.passages[place].statement.key)
+    read = [corpus.passages[place].statement for place in sorted(places)]
     # NLI models take "unknown" for "no", so a null field is shown as evidence but not read.
     premise = " ".join(_closed(said.wording) for said in read if said.state != "null")
     return Selection(best, premise, similarity)
@@ -63,6 +67,19 @@ def _with_antecedents(corpus: Corpus, best: list[int], lengths: NDArray[np.int64
         if leans and follows and lengths[[*read, place - 1]].sum() <= 1.25 * _PREMISE_CHARACTERS:
             read.add(place - 1)
     return read
+
+
+def _outcome(corpus: Corpus, place: int, lengths: NDArray[np.int64]) -> set[int]:
+    """How a call ended bears on all that is said of its record, though no word may match."""
+    record, owner = corpus.passages[place].statement.record, corpus.owners[place]
+    fields = [
+        other
+        for other in corpus.fields[id(owner)]
+        if corpus.passages[other].statement.record == record
+    ]
+    if len(fields) == len(corpus.fields[id(owner)]) and lengths[fields].sum() <= _SMALL_RECORD:
+        return set(fields)
+    return {p for p in fields if corpus.passages[p].statement.key.split()[-1] in _OUTCOMES}
 
 
 def _closed(wording: str) -> str:

@@ -4,6 +4,7 @@ import math
 import re
 from dataclasses import dataclass, field
 
+from halu_guard.formulas.projections import logit
 from halu_guard.graph.analysis import Analysis
 from halu_guard.models.embedder import Embedder
 from halu_guard.models.nli import Inference, NliModel
@@ -12,10 +13,12 @@ from halu_guard.signals.base import Finding, Reading
 from halu_guard.signals.grounding.corpus import Corpus, documents
 from halu_guard.signals.grounding.fields import compare_fields
 from halu_guard.signals.grounding.retrieval import Selection, select
+from halu_guard.signals.grounding.rows import compare_rows, topic
 from halu_guard.signals.grounding.values import compare_values
 from halu_guard.signals.grounding.wording import Wording
 from halu_guard.text.claims import Claim
 from halu_guard.text.sentences import Range
+from halu_guard.text.tables import Mention
 from halu_guard.text.words import find_words
 
 _SHOWN_PASSAGES = 3
@@ -68,8 +71,9 @@ class Grounding:
                 if one.selection.best and one.inference.contradiction >= 0.5:
                     judged[index] = one
         asked = {word.stem for word in find_words(analysis.exchange.question or "")}
+        context = topic(analysis.exchange, everything.table)
         findings: list[Finding] = [
-            _finding(analysis, index, one, asked) for index, one in enumerate(judged)
+            _finding(analysis, index, one, asked, context) for index, one in enumerate(judged)
         ]
         warnings = []
         if cut := sum(one.inference.truncated for one in judged):
@@ -89,7 +93,9 @@ class Grounding:
         return [_Judged(corpus, *pair) for pair in zip(selections, inferences, strict=True)]
 
 
-def _finding(analysis: Analysis, index: int, judged: _Judged, asked: set[str]) -> GroundingFinding:
+def _finding(
+    analysis: Analysis, index: int, judged: _Judged, asked: set[str], context: list[Mention]
+) -> GroundingFinding:
     corpus, selection, inference = judged.corpus, judged.selection, judged.inference
     claim = analysis.claims[index]
     wording = Wording(claim, corpus, selection.best)
@@ -97,13 +103,14 @@ def _finding(analysis: Analysis, index: int, judged: _Judged, asked: set[str]) -
     backed_values = values.features["quantities"] - values.features["new_quantities"]
     comparison = values | compare_fields(claim.text, wording.located, corpus)
     comparison |= wording.overlap(asked, backed_values) | wording.names(analysis.docs[index])
+    comparison |= compare_rows(claim.text, corpus.table, context)
     shown = list(dict.fromkeys(comparison.witnesses + selection.best))[:_SHOWN_PASSAGES]
     nearest = sorted(selection.similarity.tolist(), reverse=True)[:3] or [0.0]
     fields = sum(bool(corpus.passages[place].statement.key) for place in selection.best)
     features = comparison.features | {
-        "entailment": _logit(inference.entailment),
-        "neutral": _logit(inference.neutral),
-        "contradiction": _logit(inference.contradiction),
+        "entailment": logit(inference.entailment),
+        "neutral": logit(inference.neutral),
+        "contradiction": logit(inference.contradiction),
         "doubt": 1 - inference.entailment,
         # New words matter when the meaning is new too, and a clash when NLI sees it too.
         "doubted_share": (1 - inference.entailment) * comparison.features["unasked_share"],
@@ -126,10 +133,6 @@ def _finding(analysis: Analysis, index: int, judged: _Judged, asked: set[str]) -
         features={name: float(value) for name, value in features.items()},
         state=inference.state,
     )
-
-
-def _logit(probability: float) -> float:
-    return math.log((probability + 1e-4) / (1 - probability + 1e-4))
 
 
 def _in_reply(claim: Claim, ranges: list[Range]) -> list[Span]:

@@ -7,6 +7,7 @@ from halu_guard.signals.grounding.corpus import Corpus
 from halu_guard.text.claims import Claim
 from halu_guard.text.quantities import CALENDAR, Quantity, find_quantities, weekdays_spanned
 from halu_guard.text.sentences import Range
+from halu_guard.text.words import spaced
 
 _REFERENCE = re.compile(r"\b(?:passage|source|document|step|option|method)s? #?$", re.I)
 
@@ -49,5 +50,5 @@ def _competes(said: Quantity, known: Quantity) -> bool:
 
 def _locate(claim: Claim, quantities: list[Quantity]) -> list[Range]:
     wanted = {(quantity.dimension, quantity.value) for quantity in quantities}
-    in_text = find_quantities(claim.text) if wanted else []
+    in_text = find_quantities(spaced(claim.text)) if wanted else []
     return [(q.start, q.end) for q in in_text if (q.dimension, q.value) in wanted]

@@ -4,13 +4,13 @@ from itertools import groupby
 
 from spacy.tokens import Doc
 
+from halu_guard.graph.mentions import NOT_NAMES
 from halu_guard.signals.grounding.comparison import Comparison
 from halu_guard.signals.grounding.corpus import Corpus
 from halu_guard.text.claims import Claim
 from halu_guard.text.sentences import Range
 from halu_guard.text.words import Word, find_words, ngrams
 
-_NOT_NAMES = frozenset("DATE TIME PERCENT MONEY QUANTITY ORDINAL CARDINAL".split())
 # Two new words out of three are a paraphrase as often as not, so a share of few words counts less.
 _PRIOR_WORDS = 2
 
@@ -67,7 +67,7 @@ class Wording:
             word
             for word, token in tagged
             if token.text[0].isupper()
-            and token.ent_type_ not in _NOT_NAMES
+            and token.ent_type_ not in NOT_NAMES
             and (token.pos_ == "PROPN" or token.ent_type)
         ]
         features: dict[str, float] = {

@@ -1,0 +1,1 @@
+"""Paper 2: the temporal graph network over a dialogue."""

@@ -1,0 +1,73 @@
+"""What a parsed text speaks of: its entities, its names and its subject."""
+
+from collections.abc import Iterable
+
+from spacy.tokens import Doc, Token
+
+from halu_guard.text.words import find_words
+
+NOT_NAMES = frozenset("DATE TIME PERCENT MONEY QUANTITY ORDINAL CARDINAL".split())
+
+
+def entity_keys(doc: Doc) -> frozenset[str]:
+    """Named entities and noun chunks as lower-case lemmas: "the Lisbon tours" is "lisbon tour"."""
+    spans = [*doc.ents, *(doc.noun_chunks if doc.has_annotation("DEP") else ())]
+    keys = (
+        " ".join((t.lemma_ or t.text).lower() for t in span if not (t.is_stop or t.is_punct))
+        for span in spans
+    )
+    return frozenset(filter(None, map(str.strip, keys)))
+
+
+def names(doc: Doc) -> frozenset[str]:
+    """The stems of proper names."""
+    return _stems(
+        token
+        for token in doc
+        if (token.pos_ == "PROPN" or token.ent_type) and token.ent_type_ not in NOT_NAMES
+    )
+
+
+def nouns(doc: Doc) -> frozenset[str]:
+    """The stems of nouns and of the words that say which one is meant."""
+    return _stems(
+        token
+        for token in doc
+        if token.pos_ in ("NOUN", "PROPN") or token.dep_ in ("amod", "compound")
+    )
+
+
+def subject(doc: Doc) -> frozenset[str]:
+    """The stems of the main subject and of a phrase before it, as in "On Monday, the shop"."""
+    first = next((t for t in doc if t.dep_.startswith("nsubj") and t.head.dep_ == "ROOT"), None)
+    if first is None:
+        return frozenset()
+    fronted = [t for t in first.head.lefts if t.dep_ == "prep"]
+    return _stems(token for head in (first, *fronted) for token in head.subtree)
+
+
+def is_past(doc: Doc) -> bool:
+    """Whether the main clause is in the past tense."""
+    return any(t.tag_ == "VBD" and "ROOT" in (t.dep_, _auxiliary_of(t)) for t in doc)
+
+
+def is_imperative(doc: Doc) -> bool:
+    """Whether the main verb is bare and has no subject."""
+    roots = [token for token in doc if token.dep_ == "ROOT"][:1]
+    return any(
+        root.tag_ == "VB" and not any(t.dep_.startswith(("nsubj", "expl")) for t in root.children)
+        for root in roots
+    )
+
+
+def stems(text: str) -> frozenset[str]:
+    """The stems of content words and numbers."""
+    return frozenset(w.stem for w in find_words(text) if w.content or w.stem[:1].isdigit())
+
+
+def _auxiliary_of(token: Token) -> str:
+    return token.head.dep_ if token.dep_.startswith("aux") else ""
+
+
+def _stems(tokens: Iterable[Token]) -> frozenset[str]:
+    return stems(" ".join(token.text for token in tokens))

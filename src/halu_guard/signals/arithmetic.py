@@ -1,0 +1,26 @@
+"""Do the sums that a reply writes out hold?"""
+
+from halu_guard.graph.analysis import Analysis
+from halu_guard.report import Span
+from halu_guard.signals.base import Finding, Reading
+from halu_guard.text.sums import find_sums
+
+
+class Arithmetic:
+    """Applies when the reply writes out a calculation."""
+
+    name = "arithmetic"
+
+    def read(self, analysis: Analysis) -> Reading | None:
+        """A value counts the wrong calculations, and the spans are their results."""
+        findings = []
+        for claim in analysis.claims:
+            sums = find_sums(claim.text)
+            spans = [
+                Span(start=claim.start + one.start, end=claim.start + one.end)
+                for one in sums
+                if not one.holds
+            ]
+            findings.append(Finding(value=len(spans), spans=spans) if sums else Finding())
+        values = [finding.value for finding in findings if finding.value is not None]
+        return Reading(findings, sum(values)) if values else None

@@ -1,0 +1,1 @@
+"""Does a claim contradict an earlier turn? Find what bears on it, compare, and excuse changes."""

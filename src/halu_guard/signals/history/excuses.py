@@ -1,0 +1,67 @@
+"""When saying otherwise than before is no fault: corrections, changes and an earlier slip."""
+
+from halu_guard.graph.turns import Node, Said
+from halu_guard.signals.history.pairs import clashing
+from halu_guard.signals.history.witnesses import Witness
+from halu_guard.text import cues
+from halu_guard.text.speech_acts import is_question
+
+
+def is_excused(claim: Said, witness: Witness, backers: list[Witness], nodes: list[Node]) -> bool:
+    """`backers` are the earlier statements that entail the claim; the reply is the last node."""
+    if witness.role == "system":
+        return False
+    if witness.is_wish and (claim.negated or cues.REGRET.search(nodes[-1].turn.text)):
+        return True
+    if witness.role == "assistant" and _owns_up(nodes[-1], claim):
+        return True
+    if _was_revised(witness, claim, nodes[witness.place + 1 : -1]):
+        return True
+    return any(_outranks(backer, witness, nodes) for backer in backers)
+
+
+def _owns_up(node: Node, said: Said) -> bool:
+    text = node.turn.text
+    return bool(cues.CORRECTION.search(text) or cues.CHANGE.search(text[said.start : said.end]))
+
+
+def _outranks(backer: Witness, witness: Witness, nodes: list[Node]) -> bool:
+    """Whether the statement that backs the claim is the one that holds."""
+    if backer.place > witness.place:
+        return backer.role != "assistant" or _owns_up(backer.node, backer.said)
+    if witness.role != "assistant":
+        return False
+    # The first word stands. A turn that left it without cause is the fault, not the way back.
+    between = nodes[backer.place + 1 : witness.place]
+    is_update = _owns_up(witness.node, witness.said) or _was_revised(backer, witness.said, between)
+    return backer.place == witness.place or not is_update
+
+
+def _was_revised(old: Witness, new: Said, between: list[Node]) -> bool:
+    """Whether a turn between two statements gave cause for the difference."""
+    values = clashing(new, old.said)
+    fresh = (new.names - old.said.stems) or (new.stems - old.said.stems)
+    for node in between:
+        for said in node.content.said if node.turn.role != "assistant" else ():
+            if values:
+                brings = any(q.follows_from(known) for q in values for known in said.quantities)
+            else:
+                brings = 2 * len(fresh & said.stems) >= max(len(fresh), 1)
+            is_near = node is between[-1] or bool(said.stems & (old.said.stems | new.stems))
+            if (brings or is_near) and _gives_cause(node, said, new, brings=brings):
+                return True
+    return False
+
+
+def _gives_cause(node: Node, said: Said, new: Said, *, brings: bool) -> bool:
+    """`brings` is whether `said` holds what is new in the later statement."""
+    if node.turn.role != "user":
+        return brings
+    text = node.turn.text[said.start : said.end]
+    asks = said.is_imperative or bool(cues.WISH.search(text))
+    # What users tell of themselves changes nothing about the assistant.
+    if new.persons == {"speaker"} and not asks and not (brings and cues.REVISION.search(text)):
+        return False
+    if cues.REVISION.search(text) or cues.CHANGE.search(text):
+        return brings or not is_question(text) or asks
+    return brings and (asks or not is_question(text))

@@ -1,0 +1,135 @@
+"""The history signal: each claim against the earlier statements that bear on it."""
+
+from dataclasses import dataclass, field
+
+from halu_guard.graph.analysis import Analysis
+from halu_guard.graph.turns import Node, Said, TurnGraph
+from halu_guard.models.nli import Inference, NliModel
+from halu_guard.report import Notice, Span
+from halu_guard.signals.base import Finding, Reading
+from halu_guard.signals.history.excuses import is_excused
+from halu_guard.signals.history.pairs import clashing, pair_features
+from halu_guard.signals.history.witnesses import Past, Witness
+from halu_guard.text.claims import Claim
+from halu_guard.text.quantities import find_quantities
+from halu_guard.text.words import find_words, spaced
+
+# Most pairs are plainly no conflict, and are spared the second and third view.
+_SECOND_LOOK = 0.05
+_BACKS = 0.7
+_CONTEXT_CHARACTERS = 240
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A claim compared with one earlier statement. `spans` are the claim's words that differ."""
+
+    witness: Witness
+    inference: Inference
+    features: dict[str, float]
+    excused: bool
+    spans: list[Span]
+
+    @property
+    def backs(self) -> bool:
+        """Whether the earlier statement entails the claim."""
+        return self.inference.entailment >= _BACKS
+
+
+@dataclass(frozen=True)
+class HistoryFinding(Finding):
+    """The trained head judges each of `pairs`."""
+
+    pairs: list[Pair] = field(default_factory=list)
+
+
+class History:
+    """Applies when something was stated before. This turn's tool results are grounding's."""
+
+    name = "history"
+
+    def __init__(self, nli: NliModel, graph: TurnGraph) -> None:
+        self._nli = nli
+        self._graph = graph
+
+    def read(self, analysis: Analysis) -> Reading | None:
+        """A value is the strongest contradiction that nothing excuses."""
+        if not analysis.exchange.turns:
+            return None
+        nodes = self._graph.nodes(analysis.exchange)
+        fresh = {("history", index) for index in analysis.exchange.tool_results}
+        earlier = [
+            (place, node)
+            for place, node in enumerate(nodes[:-1])
+            if node.content.said and (node.turn.origin, node.turn.index) not in fresh
+        ]
+        if not earlier:
+            return Reading([HistoryFinding() for _ in analysis.claims])
+        past, reply = Past(earlier), nodes[-1].content
+        found = [past.witnesses(*claim) for claim in zip(reply.said, reply.vectors, strict=True)]
+        views = self._views(nodes[-1], found)
+        findings = [
+            _finding(*one, nodes)
+            for one in zip(analysis.claims, reply.said, found, views, strict=True)
+        ]
+        warnings = []
+        if cut := sum(pair.inference.truncated for one in findings for pair in one.pairs):
+            message = f"{cut} earlier statement(s) were longer than the NLI model reads."
+            warnings.append(Notice(code="truncated", message=message))
+        return Reading(list(findings), max(one.value or 0 for one in findings), warnings)
+
+    def _views(self, reply: Node, found: list[list[Witness]]) -> list[list[list[Inference]]]:
+        """Per claim and witness: NLI forward, then backward and between their surroundings."""
+        pairs = [(c, w) for c, some in zip(reply.content.said, found, strict=True) for w in some]
+        forward = self._nli.judge([(w.said.wording, claim.wording) for claim, w in pairs])
+        texts = []
+        for (claim, witness), first in zip(pairs, forward, strict=True):
+            if first.contradiction >= _SECOND_LOOK:
+                texts.append((claim.wording, witness.said.wording))
+                texts.append((_around(witness.said, witness.node), _around(claim, reply)))
+        more = iter(self._nli.judge(texts))
+        views = (
+            [first, next(more), next(more)] if first.contradiction >= _SECOND_LOOK else [first]
+            for first in forward
+        )
+        return [[next(views) for _ in some] for some in found]
+
+
+def _around(said: Said, node: Node) -> str:
+    """A statement with its neighbours in the turn, which may say what it is about."""
+    place = node.content.said.index(said)
+    text = " ".join(one.wording for one in node.content.said[max(place - 1, 0) : place + 2])
+    return text if len(text) <= _CONTEXT_CHARACTERS else said.wording
+
+
+def _finding(
+    claim: Claim,
+    said: Said,
+    witnesses: list[Witness],
+    views: list[list[Inference]],
+    nodes: list[Node],
+) -> HistoryFinding:
+    judged = list(zip(witnesses, views, strict=True))
+    backers = [witness for witness, seen in judged if seen[0].entailment >= _BACKS]
+    pairs = [
+        Pair(
+            witness,
+            seen[0],
+            pair_features(said, nodes[-1], witness, seen),
+            len(seen) > 1 and is_excused(said, witness, backers, nodes),
+            _differences(claim, said, witness.said),
+        )
+        for witness, seen in judged
+    ]
+    conflicts = [pair.inference.contradiction for pair in pairs if not pair.excused]
+    return HistoryFinding(value=max(conflicts, default=0.0), pairs=pairs)
+
+
+def _differences(claim: Claim, said: Said, other: Said) -> list[Span]:
+    values = {(quantity.dimension, quantity.value) for quantity in clashing(said, other)}
+    written = find_quantities(spaced(claim.text)) if values else []
+    ranges = [(q.start, q.end) for q in written if (q.dimension, q.value) in values]
+    if not ranges and other.names - said.stems:
+        names = said.names - other.stems
+        ranges = [(word.start, word.end) for word in find_words(claim.text) if word.stem in names]
+    return [Span(start=claim.start + a, end=claim.start + b) for a, b in dict.fromkeys(ranges)]

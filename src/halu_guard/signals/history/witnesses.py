@@ -1,0 +1,104 @@
+"""Follow a claim's edges to the earlier statements that bear on it, however far back they lie."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from halu_guard.exchange import Role
+from halu_guard.graph.turns import Node, Said
+from halu_guard.report import Evidence
+from halu_guard.text import cues
+from halu_guard.text.speech_acts import is_question, is_request
+
+# Each side has its own quota, so that an assistant that repeats itself cannot crowd out the rest.
+_QUOTAS: dict[Role, int] = {"assistant": 4, "user": 2, "system": 2, "tool": 2}
+_MIN_NEARNESS = 0.25
+_WEIGHT_OF_WORDS = 0.4
+
+
+@dataclass(frozen=True)
+class Witness:
+    """An earlier statement, in the node at `place`."""
+
+    place: int
+    node: Node
+    said: Said
+    similarity: float
+
+    @property
+    def role(self) -> Role:
+        """Who said it."""
+        return self.node.turn.role
+
+    @property
+    def text(self) -> str:
+        """The statement as it was written."""
+        return self.node.turn.text[self.said.start : self.said.end]
+
+    @property
+    def is_wish(self) -> bool:
+        """The user asks for something to be done."""
+        return self.role == "user" and (
+            self.said.is_imperative or bool(cues.WISH.search(self.text))
+        )
+
+    @property
+    def evidence(self) -> Evidence:
+        """The statement as the report shows it."""
+        turn, said = self.node.turn, self.said
+        return Evidence(
+            origin=turn.origin, index=turn.index, start=said.start, end=said.end, text=self.text
+        )
+
+
+class Past:
+    """The statements of the given nodes, which are paired with their places."""
+
+    def __init__(self, nodes: list[tuple[int, Node]]) -> None:
+        self._said = [(place, node, said) for place, node in nodes for said in node.content.said]
+        self._vectors = np.concatenate([node.content.vectors for _, node in nodes])
+        self._counts = Counter(stem for _, _, said in self._said for stem in said.stems)
+
+    def witnesses(self, claim: Said, vector: NDArray[np.float32]) -> list[Witness]:
+        """The nearest statements by meaning and by rare words, oldest first."""
+        rarity = {
+            stem: math.log(1 + len(self._said) / (self._counts[stem] + 0.5))
+            for stem in sorted(claim.stems)
+        }
+        shared = [
+            sum(map(rarity.__getitem__, sorted(s.stems & claim.stems))) for *_, s in self._said
+        ]
+        similarity = self._vectors @ vector
+        nearness = similarity + _WEIGHT_OF_WORDS * np.array(shared) / (sum(rarity.values()) or 1)
+        room, chosen, seen = dict(_QUOTAS), {}, set()
+        for index in np.argsort(-nearness, kind="stable"):
+            if nearness[index] < _MIN_NEARNESS:
+                break
+            witness = Witness(*self._said[index], float(similarity[index]))
+            key = (witness.role, witness.said.wording)
+            if room[witness.role] and key not in seen and _binds(witness, claim):
+                room[witness.role] -= 1
+                chosen[index] = witness
+                seen.add(key)
+        return [chosen[index] for index in sorted(chosen)]
+
+
+def _binds(witness: Witness, claim: Said) -> bool:
+    """Whether a reply that says otherwise is at fault."""
+    said = witness.said
+    if witness.is_wish:
+        # "Explain why the sky is green" is a premise, and the reply does well to deny it.
+        return not is_request(witness.text) or (is_question(witness.text) and bool(said.quantities))
+    if said.persons and claim.persons and not said.persons & claim.persons:
+        return False
+    if witness.role == "system":
+        is_order = "speaker" in said.persons and cues.DIRECTIVE.search(witness.text)
+        return not (said.is_imperative or is_order or is_question(witness.text))
+    if witness.role == "user":
+        # Users know about themselves. About the world they may be wrong, and be told so.
+        is_personal = "listener" in said.persons | claim.persons
+        return is_personal and not (is_request(witness.text) or cues.HEARSAY.search(witness.text))
+    return True

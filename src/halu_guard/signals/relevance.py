@@ -1,0 +1,125 @@
+"""Does a reply address what was asked?"""
+
+import math
+import re
+from dataclasses import dataclass, field
+
+from halu_guard.exchange import Exchange
+from halu_guard.formulas.projections import logit
+from halu_guard.graph.analysis import Analysis
+from halu_guard.graph.turns import Content, Node, TurnGraph
+from halu_guard.models.nli import NliModel
+from halu_guard.report import Evidence
+from halu_guard.signals.base import Finding, Reading
+from halu_guard.text.records import record_statements
+from halu_guard.text.speech_acts import is_request
+from halu_guard.text.tables import Table
+from halu_guard.text.words import spaced
+
+_RECENT_TURNS = 4
+_NLI_CHARACTERS = 300
+# These ask for anything at all, or for work on material, so they set no topic to stray from.
+_OPEN_ENDED = re.compile(
+    r"\b(?:summar\w+|translat\w+|rewrite|rephrase|proofread|overview|jokes?|riddle|story|poem|"
+    r"trivia|random|surprise me|something|anything|another|go on|continue|(?:a|some|fun) facts?|"
+    r"(?:the|this|these|following|given|above) (?:text|document|article|passage|data|file|news)s?)\b",
+    re.I,
+)
+
+
+@dataclass(frozen=True)
+class RelevanceReading(Reading):
+    """Relevance is a matter of the whole reply, so `features` are not per claim.
+
+    With `is_open` the user set no topic, and no reply is off it.
+    """
+
+    features: dict[str, float] = field(default_factory=dict)
+    is_open: bool = False
+
+
+class Relevance:
+    """Applies when the user has said something."""
+
+    name = "relevance"
+
+    def __init__(self, nli: NliModel, graph: TurnGraph) -> None:
+        self._nli = nli
+        self._graph = graph
+
+    def read(self, analysis: Analysis) -> RelevanceReading | None:
+        """A value is the cosine similarity to the user's last turn."""
+        exchange = analysis.exchange
+        if not any(turn.role == "user" for turn in exchange.turns):
+            return None
+        *earlier, reply = self._graph.nodes(exchange)
+        question = next(node for node in reversed(earlier) if node.turn.role == "user")
+        recent = [node for node in earlier if node.turn.role != "system"][-_RECENT_TURNS:]
+        asked, text = question.content, question.turn.text
+        features = _nearness(reply.content, asked, [node.content for node in (*recent, question)])
+        features |= _swaps(exchange, reply, question, recent)
+        (inference,) = self._nli.judge(
+            [(spaced(text[-_NLI_CHARACTERS:]), spaced(exchange.response[:_NLI_CHARACTERS]))]
+        )
+        features |= {
+            "entailment": logit(inference.entailment),
+            "contradiction": logit(inference.contradiction),
+            "is_asked": any(is_request(text[said.start : said.end]) for said in asked.said),
+            "is_short_answer": any(claim.question for claim in analysis.claims),
+        }
+        start = max(len(text) - _NLI_CHARACTERS, 0)
+        where = {"origin": question.turn.origin, "index": question.turn.index}
+        evidence = Evidence(**where, start=start, end=len(text), text=text[start:])
+        return RelevanceReading(
+            [Finding(float(v @ asked.vector), evidence=[evidence]) for v in reply.content.vectors],
+            features["to_question"],
+            features={name: float(value) for name, value in features.items()},
+            is_open=bool(_OPEN_ENDED.search(text)) or not any(n.content.stems for n in recent),
+        )
+
+
+def _nearness(reply: Content, asked: Content, recent: list[Content]) -> dict[str, float]:
+    vectors = [reply.vector, *reply.vectors]
+    to_recent = max(float(vector @ other.vector) for vector in vectors for other in recent)
+    heard = frozenset[str]().union(*(other.stems for other in recent))
+    return {
+        "to_question": float(reply.vector @ asked.vector),
+        "best_to_question": max(
+            float(a @ b) for a in vectors for b in (asked.vector, *asked.vectors)
+        ),
+        "to_recent": to_recent,
+        "far_from_all": max(0.25 - to_recent, 0) * 4,
+        "question_covered": len(reply.stems & asked.stems) / max(len(asked.stems), 1),
+        "shares_with_question": bool(reply.stems & asked.stems),
+        "shares_with_recent": bool(reply.stems & heard),
+        "new_words": math.log1p(len(reply.stems - heard)),
+        "question_length": math.log1p(min(len(asked.stems), 12)),
+        "reply_length": math.log1p(min(len(reply.stems), 30)),
+        "is_personal": any("speaker" in said.persons for said in reply.said),
+    }
+
+
+def _swaps(exchange: Exchange, reply: Node, question: Node, recent: list[Node]) -> dict[str, float]:
+    """Signs that the reply is about another day, place or record than the one that was meant."""
+    asked = [q for said in question.content.said for q in said.quantities]
+    given = [q for said in reply.content.said for q in said.quantities]
+    kept = {a.dimension for a in asked if any(q.follows_from(a) for q in given)}
+    dimensions = {a.dimension for a in asked} & {q.dimension for q in given}
+    texts = [source.text for source in exchange.sources or ()]
+    texts += [node.turn.text for node in recent if node.turn.role == "tool"]
+    table = Table(record_statements(text) or [] for text in texts)
+    features: dict[str, float] = {
+        "values_kept": bool(kept),
+        "values_swapped": bool(dimensions - kept - {"number"}),
+    }
+    said = table.mentions(reply.turn.text)
+    spoken = [node.turn.text for node in recent if node.turn.role != "tool"]
+    for name, about in (("asked", [question.turn.text]), ("recent", spoken)):
+        named = [mention for text in about for mention in table.mentions(text)]
+        same = {c for m in said for n in named if m.value == n.value for c in m.columns}
+        both = {c for m in said for n in named for c in m.columns & n.columns}
+        rows = {row for mention in named for row in mention.rows}
+        features[f"{name}_cell_kept"] = bool(same)
+        features[f"{name}_cell_swapped"] = bool(both - same)
+        features[f"{name}_row_left"] = bool(rows) and any(not m.rows & rows for m in said)
+    return features
