@@ -1,7 +1,7 @@
 """The input: a reply, and whatever is known of how it came about."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -55,6 +55,7 @@ def _is_tool_result(block: object) -> bool:
 
 def _joined(blocks: list[Any] | None) -> str:
     texts = []
+    text: object
     for place, block in enumerate(blocks or ()):
         if _is_tool_result(block):
             inner = block.get("content")
@@ -109,6 +110,20 @@ class TokenLogprob(TopLogprob):
     token: str
     bytes: tuple[int, ...] | None = None
     top_logprobs: tuple[TopLogprob, ...] = ()
+
+
+class _Conversation(_Input):
+    messages: tuple[Message, ...]
+
+
+def parse_messages(messages: object) -> tuple[Message, ...]:
+    """Validate a conversation. An error names the place of the message at fault."""
+    if isinstance(messages, str | bytes | Mapping) or not isinstance(messages, Iterable):
+        raise InputError(f'"messages" must be a list of messages, got {name_of(messages)}.')
+    try:
+        return _Conversation.model_validate({"messages": list(messages)}).messages
+    except ValidationError as error:
+        raise InputError(describe(error)) from None
 
 
 class Exchange(_Input):
@@ -189,3 +204,7 @@ class Exchange(_Input):
             elif not places and message.content and self.prompt is not None:
                 break  # The assistant has answered since, and `prompt` opens a new turn.
         return places
+
+
+class Retry(Exchange):
+    """A reply to a guard's feedback. Its apology is for the draft, and excuses no earlier turn."""

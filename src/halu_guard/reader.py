@@ -18,20 +18,24 @@ from halu_guard.models.pipeline import Pipeline
 from halu_guard.models.proxy import ProxyModel
 from halu_guard.settings import Settings
 from halu_guard.signals.arithmetic import Arithmetic
-from halu_guard.signals.base import Reading, Signal
+from halu_guard.signals.base import Reading, Signal, read_once
 from halu_guard.signals.coherence import Coherence
+from halu_guard.signals.dialogue.signal import Dialogue
 from halu_guard.signals.grounding.signal import Grounding
 from halu_guard.signals.history.signal import History
 from halu_guard.signals.relevance import Relevance
 from halu_guard.signals.uncertainty import Uncertainty
 from halu_guard.text.claims import Claim
 
+_COMPARING = ("nli", "embedder", "spacy")
+_UNCERTAINTY = (
+    *("proxy", "proxy_reads_sources", "spacy", "amr"),
+    *("quantile", "propagation_weight", "entity_weight", "top_k"),
+)
 _DEPENDS = {
-    "grounding": ("nli", "embedder", "spacy"),
-    "uncertainty": (
-        *("proxy", "proxy_reads_sources", "spacy", "amr"),
-        *("quantile", "propagation_weight", "entity_weight", "top_k"),
-    ),
+    **dict.fromkeys(("grounding", "history", "relevance"), _COMPARING),
+    "uncertainty": _UNCERTAINTY,
+    "dialogue": (*_COMPARING, *_UNCERTAINTY, "proxy_turns", "max_links"),
 }
 
 
@@ -55,6 +59,8 @@ class Reader:
         self.history = History(self.nli, self.turns)
         self.relevance = Relevance(self.nli, self.turns)
         self.arithmetic = Arithmetic()
+        others = (self.uncertainty, self.coherence, self.history, self.relevance, self.arithmetic)
+        self.dialogue = Dialogue(self.turns, others, settings.dialogue, self.provenance["dialogue"])
         self._extractor: TripleExtractor = DependencyTriples()
         if settings.amr is not None:
             from halu_guard.graph.amr import AmrTriples
@@ -70,7 +76,7 @@ class Reader:
         readings = {}
         for wanted in signals:
             signal: Signal = getattr(self, wanted) if isinstance(wanted, str) else wanted
-            reading = signal.read(analysis)
+            reading = read_once(signal, analysis)
             if reading is None:
                 continue
             if not isinstance(reading, Reading):

@@ -1,6 +1,7 @@
 """The output: a verdict on a reply and on each of its claims. Format version 1."""
 
-from typing import Annotated, Literal
+from collections.abc import Iterable
+from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -14,9 +15,15 @@ Kind = Literal[
     "overreliance",
     "non_factual",
 ]
+KINDS: tuple[Kind, ...] = get_args(Kind)
 Origin = Literal["source", "history", "prompt", "sample", "response"]
 Basis = Literal["sources", "history", "samples"]
 Probability = Annotated[float, Field(ge=0, le=1)]
+
+
+def gravest(kinds: Iterable[Kind | None]) -> Kind | None:
+    """The kind that takes precedence."""
+    return min(filter(None, kinds), key=KINDS.index, default=None)
 
 
 class _Output(BaseModel):
@@ -44,6 +51,14 @@ class Notice(_Output):
 
     code: str
     message: str
+
+
+class Attention(_Output):
+    """The share of the dialogue network's attention that fell on one turn."""
+
+    origin: Origin
+    index: int = Field(ge=0)
+    weight: Probability
 
 
 class Sentence(Span):
@@ -76,4 +91,16 @@ class Report(_Output):
     detector: str
     sentences: list[Sentence] = []
     signals: dict[str, float] = {}
+    attention: list[Attention] = []
     warnings: list[Notice] = []
+
+
+class ConversationReport(_Output):
+    """The verdict on a conversation. A turn's `id` is the place of its message."""
+
+    schema_version: Literal[1] = 1
+    score: Probability | None
+    flagged: bool
+    passed: bool
+    kind: Kind | None
+    turns: list[Report]

@@ -8,7 +8,7 @@ import typer
 
 from halu_guard.cli.check import check
 from halu_guard.cli.evaluate import evaluate
-from halu_guard.cli.setup import download, schema, train
+from halu_guard.cli.setup import download, schema, train, train_dialogue
 from halu_guard.cli.terminal import complain
 from halu_guard.errors import HaluGuardError
 
@@ -21,6 +21,7 @@ app = typer.Typer(
 app.command()(check)
 app.command("eval")(evaluate)
 app.command()(train)
+app.command("train-dialogue")(train_dialogue)
 app.command()(download)
 app.command()(schema)
 

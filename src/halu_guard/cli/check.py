@@ -31,6 +31,7 @@ def check(
     preset: options.Preset = "default",
     threshold: options.Threshold = None,
     calibration: options.Calibration = None,
+    dialogue: options.Dialogue = None,
     cache: options.Cache = None,
     device: options.Device = None,
     proxy: options.Proxy = None,
@@ -41,7 +42,7 @@ def check(
     "history", "logprobs" and "id"."""
     if file == STDIN and sys.stdin.isatty():
         raise InputError("Nothing to check. Name a JSON Lines file, or pipe one in.")
-    changes = options.given(cache=cache, proxy=proxy, nli=nli, amr=amr)
+    changes = options.given(cache=cache, proxy=proxy, nli=nli, amr=amr, dialogue=dialogue)
     detector = Detector(
         preset=preset, threshold=threshold, calibration=calibration, device=device, **changes
     )

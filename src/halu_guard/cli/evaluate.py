@@ -45,6 +45,7 @@ def evaluate(
     preset: options.Preset = "default",
     threshold: options.Threshold = None,
     calibration: options.Calibration = None,
+    dialogue: options.Dialogue = None,
     cache: options.Cache = None,
     device: options.Device = None,
     proxy: options.Proxy = None,
@@ -55,7 +56,7 @@ def evaluate(
     from halu_guard.lab import baseline, evaluation, rows
 
     changes = options.given(threshold=threshold, calibration=calibration, device=device)
-    changes |= options.given(cache=cache, proxy=proxy, nli=nli, amr=amr)
+    changes |= options.given(cache=cache, proxy=proxy, nli=nli, amr=amr, dialogue=dialogue)
     if reports and (changes or preset != "default"):
         raise InputError(
             "--reports are scored as they are; give the detector's options to `check`."

@@ -12,6 +12,7 @@ Threshold = Annotated[
     float | None, Option(help="Flag from this score, 0 to 1, in place of the trained threshold.")
 ]
 Calibration = Annotated[Path | None, Option(help="Weights written by `halu-guard train`.")]
+Dialogue = Annotated[Path | None, Option(help="Weights written by `halu-guard train-dialogue`.")]
 Cache = Annotated[
     Path | None, Option(help="Keep model outputs in this folder, so that a second run is quick.")
 ]

@@ -1,4 +1,4 @@
-"""`halu-guard download`, `train` and `schema`: the commands that prepare for checking."""
+"""`halu-guard download`, the training commands and `schema`: what prepares for checking."""
 
 import json
 import os
@@ -13,6 +13,7 @@ from halu_guard.detector import Detector
 from halu_guard.errors import InputError, ModelError
 from halu_guard.report import Report
 from halu_guard.settings import resolve
+from halu_guard.verdict.weights import write_whole
 
 
 def download(
@@ -41,20 +42,52 @@ def train(
     nli: options.Nli = None,
 ) -> None:
     """Train the verdict and its thresholds. With --cache, a stopped run resumes."""
-    from halu_guard.lab.recipe import gather
+    from halu_guard.lab.dialogue.labelled import read_dialogues
+    from halu_guard.lab.recipe import DIAHALU, gather
     from halu_guard.lab.training import train_weights
     from halu_guard.reader import Reader
 
+    _require_writable(out)
+    sets = gather(data)
+    dialogues = [one for path in data if path.is_dir() for one in read_dialogues(path / DIAHALU)]
+    reader = Reader(resolve("default", options.given(cache=cache, proxy=proxy, nli=nli)), device)
+    weights = train_weights(sets, reader, with_progress, dialogues)
+    weights.save(out)
+    print(safe(f"Wrote {out}. Out-of-fold figures at reply level:"))
+    _print_figures(weights.validation)
+
+
+def train_dialogue(
+    data: Annotated[list[Path], typer.Argument(help="Labelled dialogues (docs/training.md).")],
+    out: Annotated[Path, typer.Option(help="The safetensors file to write, for --dialogue.")],
+    cache: options.Cache = None,
+    device: options.Device = None,
+    proxy: options.Proxy = None,
+    nli: options.Nli = None,
+) -> None:
+    """Train the temporal graph network. With --cache, a stopped run resumes."""
+    from halu_guard.lab.dialogue.labelled import read_dialogues
+    from halu_guard.lab.dialogue.training import train_network
+    from halu_guard.reader import Reader
+
+    _require_writable(out)
+    dialogues = [dialogue for path in data for dialogue in read_dialogues(path)]
+    reader = Reader(resolve("default", options.given(cache=cache, proxy=proxy, nli=nli)), device)
+    model, figures = train_network(dialogues, reader, with_progress)
+    write_whole(out, model.to_bytes())
+    print(safe(f"Wrote {out}. Out-of-fold AUROC per round, where a constant has 0.5:"))
+    _print_figures(figures)
+
+
+def _require_writable(out: Path) -> None:
     if out.is_dir() or not os.access(out.parent, os.W_OK):
         raise InputError(
             f"Cannot write {out}. Name a file in a folder that exists and is writable."
         )
-    sets = gather(data)
-    reader = Reader(resolve("default", options.given(cache=cache, proxy=proxy, nli=nli)), device)
-    weights = train_weights(sets, reader, with_progress)
-    weights.save(out)
-    print(safe(f"Wrote {out}. Out-of-fold figures at reply level:"))
-    for name, figures in weights.validation.items():
+
+
+def _print_figures(by_set: dict[str, dict[str, float]]) -> None:
+    for name, figures in by_set.items():
         print(safe(f"  {name}: " + ", ".join(f"{key} {value:g}" for key, value in figures.items())))
 
 

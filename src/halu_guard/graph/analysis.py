@@ -1,7 +1,8 @@
 """Build, once per exchange, everything that the signals share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from spacy.tokens import Doc
 
@@ -25,6 +26,8 @@ class Analysis:
     triples: list[list[Triple]]
     links: list[tuple[int, int]]
     warnings: list[Notice]
+    # What each built-in signal has said so far, for those that build on another.
+    readings: dict[str, Any] = field(default_factory=dict, repr=False)
 
 
 def analyse(

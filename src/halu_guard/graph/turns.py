@@ -1,7 +1,7 @@
 """The nodes of the dialogue's graph. Each turn is split, parsed and embedded once."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from cachetools import LRUCache
@@ -97,8 +97,11 @@ class TurnGraph:
 
     def _read(self, role: Role, text: str, question: str | None) -> Content:
         if role == "assistant":
-            claims = completed(find_claims(text, question), self._pipeline)
-            parts = [(claim.start, claim.end, claim.statement) for claim in claims]
+            claims = [
+                replace(claim, question=None) if _stands_alone(claim.statement) else claim
+                for claim in find_claims(text, question)
+            ]
+            parts = [(c.start, c.end, c.statement) for c in completed(claims, self._pipeline)]
         else:
             voiced = str if role == "tool" else from_other_side
             parts = [
@@ -119,16 +122,23 @@ class TurnGraph:
         )
 
 
+def _stands_alone(answer: str) -> bool:
+    """A short sentence such as "I have two dogs." needs no question to mean something."""
+    return bool(persons(answer) and mentions.stems(answer) - {"yes"})
+
+
 def _said(start: int, end: int, wording: str, doc: Doc | None) -> Said:
-    quantities = find_quantities(wording)
-    quantities += weekdays_spanned(wording, quantities)
-    negated = any(word.negation for word in find_words(wording))
-    plain = (start, end, wording, mentions.stems(wording), quantities, negated)
+    # A short answer's wording opens with its question, whose words are not the speaker's.
+    own = wording.rpartition("? ")[2]
+    quantities = find_quantities(own)
+    quantities += weekdays_spanned(own, quantities)
+    negated = any(word.negation for word in find_words(own))
+    plain = (start, end, wording, mentions.stems(own), quantities, negated)
     if doc is None:
         return Said(*plain, frozenset())
     return Said(
         *plain,
-        persons=persons(wording),
+        persons=persons(own),
         names=mentions.names(doc),
         nouns=mentions.nouns(doc),
         subject=mentions.subject(doc),

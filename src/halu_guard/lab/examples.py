@@ -34,6 +34,8 @@ def make_examples(source: TrainingSet, rows: Iterable[Row], reader: Reader) -> l
     for row in rows:
         exchange = row.exchange
         signal = "uncertainty" if documents(exchange) is None else "grounding"
+        if row.faults and signal not in row.faults:
+            continue
         claims = find_claims(exchange.response, exchange.question)
         findings = []
         if claims:

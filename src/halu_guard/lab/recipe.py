@@ -10,6 +10,7 @@ from halu_guard.lab.corruption import corruptions
 from halu_guard.lab.rows import Row, read_rows
 
 _SETS = ("ragtruth", "summedits", "begin", "wice", "ci_tod", "halueval")
+DIAHALU = "diahalu/DiaHalu_Bench.jsonl.gz"
 # Subsets keep a rebuild to about an hour on two cores.
 _EXTRA_RAGTRUTH_ROWS = 700
 _HALUEVAL_ROWS = 1000
@@ -35,7 +36,7 @@ def gather(paths: Sequence[Path]) -> list[TrainingSet]:
 
 def _shipped(folder: Path) -> list[TrainingSet]:
     paths = {name: folder / name / "train.jsonl.gz" for name in _SETS}
-    if missing := [str(path) for path in paths.values() if not path.is_file()]:
+    if missing := [str(path) for path in (*paths.values(), folder / DIAHALU) if not path.is_file()]:
         raise InputError(
             f"Missing: {', '.join(missing)}. docs/training.md says where each set is published; "
             "or name your own labelled files in place of a folder."
@@ -50,6 +51,7 @@ def _shipped(folder: Path) -> list[TrainingSet]:
         TrainingSet("ragtruth-extra", subset(skewed, _EXTRA_RAGTRUTH_ROWS)),
         TrainingSet("corruptions", corruptions(balanced, _CORRUPTIONS)),
         *(TrainingSet(name, rows[name]) for name in ("summedits", "begin", "wice")),
+        TrainingSet("ci_tod", rows["ci_tod"]),
         TrainingSet("halueval", subset(rows["halueval"], _HALUEVAL_ROWS), calibrates=True),
     ]
 

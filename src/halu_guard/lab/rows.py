@@ -25,11 +25,18 @@ class _Labels(BaseModel):
     group: str | int | None = None
     task: str | None = None
     split: str | None = None
+    # CI-ToD's: inconsistent with the query, the history, the knowledge base.
+    qi: bool = False
+    hi: bool = False
+    kbi: bool = False
 
 
 @dataclass(frozen=True)
 class Row:
-    """`spans` is None where a set labels whole replies only."""
+    """`spans` is None where a set labels whole replies only.
+
+    `faults` names the signals that should see the fault, where the set says so.
+    """
 
     exchange: Exchange
     label: bool
@@ -37,6 +44,7 @@ class Row:
     group: str
     task: str
     split: str | None = None
+    faults: frozenset[str] = frozenset()
 
     def spans_in(self, start: int, end: int) -> list[LabelledSpan]:
         """The labelled spans that share a character with the range."""
@@ -57,7 +65,10 @@ def read_rows(path: Path) -> list[Row]:
             raise InputError(f"{line.where}: {cause}") from None
         group = line.where if labels.group is None else str(labels.group)
         task = labels.task or "all"
-        rows.append(Row(exchange, bool(labels.label), labels.spans, group, task, labels.split))
+        marks = {"relevance": labels.qi, "history": labels.hi, "grounding": labels.kbi}
+        faults = frozenset(signal for signal, is_marked in marks.items() if is_marked)
+        label = bool(labels.label)
+        rows.append(Row(exchange, label, labels.spans, group, task, labels.split, faults))
     if not rows:
         raise InputError(f'{path} has no rows. Give one exchange per line, each with a "label".')
     return rows

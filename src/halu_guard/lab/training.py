@@ -3,19 +3,21 @@
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from halu_guard.errors import InputError
+from halu_guard.lab.dialogue.heads import make_bags, train_plain_head
+from halu_guard.lab.dialogue.labelled import Dialogue
 from halu_guard.lab.examples import Example, make_examples
 from halu_guard.lab.fitting import Design
 from halu_guard.lab.metrics import best_f1_threshold, measure
 from halu_guard.lab.recipe import TrainingSet
-from halu_guard.lab.rows import Row
 from halu_guard.reader import Reader
 from halu_guard.verdict.features import claim_inputs, reply_input
-from halu_guard.verdict.weights import Head, Logistic, Scorer, Weights, load_weights
+from halu_guard.verdict.weights import Head, Logistic, PlainHead, Scorer, Weights, load_weights
 
 Figures = dict[str, dict[str, float]]
 
@@ -37,15 +39,26 @@ _KIND_FEATURES = (
 def train_weights(
     sets: Sequence[TrainingSet],
     reader: Reader,
-    progress: Callable[[list[Row], str], Iterable[Row]] = lambda rows, _: rows,
+    progress: Callable[[list[Any], str], Iterable[Any]] = lambda items, _: items,
+    dialogues: Sequence[Dialogue] = (),
 ) -> Weights:
-    """A head for which there are no rows stays the shipped one."""
+    """A head for which there are no rows stays the shipped one.
+
+    The history and relevance heads take the public sets, and with them DiaHalu's `dialogues`.
+    """
     examples = [e for one in sets for e in make_examples(one, progress(one.rows, one.name), reader)]
-    heads = {}
+    heads: dict[str, Head | PlainHead] = {}
     validation: Figures = {}
     for signal in ("grounding", "uncertainty"):
         if own := [example for example in examples if example.signal == signal]:
             heads[signal], figures = train_head(own, reader.provenance[signal])
+            validation |= figures
+        else:
+            heads[signal] = getattr(load_weights(), signal)
+    for signal in ("history", "relevance"):
+        if dialogues:
+            bags = make_bags(signal, sets, dialogues)
+            heads[signal], figures = train_plain_head(signal, bags, reader, progress)
             validation |= figures
         else:
             heads[signal] = getattr(load_weights(), signal)

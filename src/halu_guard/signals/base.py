@@ -47,3 +47,11 @@ class Signal(Protocol):
 
     def read(self, analysis: "Analysis") -> Reading | None:
         """Read the exchange, or return None when this signal does not apply to it."""
+
+
+def read_once(signal: Signal, analysis: "Analysis") -> Reading | None:
+    """A signal's reading, made only the first time that it is asked of this analysis."""
+    if signal.name not in analysis.readings:
+        analysis.readings[signal.name] = signal.read(analysis)
+    reading: Reading | None = analysis.readings[signal.name]
+    return reading

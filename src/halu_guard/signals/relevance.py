@@ -22,7 +22,8 @@ _NLI_CHARACTERS = 300
 _OPEN_ENDED = re.compile(
     r"\b(?:summar\w+|translat\w+|rewrite|rephrase|proofread|overview|jokes?|riddle|story|poem|"
     r"trivia|random|surprise me|something|anything|another|go on|continue|(?:a|some|fun) facts?|"
-    r"(?:the|this|these|following|given|above) (?:text|document|article|passage|data|file|news)s?)\b",
+    r"(?:the|this|these|following|given|above) "
+    r"(?:text|document|article|passage|data|file|news)s?)\b",
     re.I,
 )
 
@@ -68,8 +69,10 @@ class Relevance:
             "is_short_answer": any(claim.question for claim in analysis.claims),
         }
         start = max(len(text) - _NLI_CHARACTERS, 0)
-        where = {"origin": question.turn.origin, "index": question.turn.index}
-        evidence = Evidence(**where, start=start, end=len(text), text=text[start:])
+        origin, index = question.turn.origin, question.turn.index
+        evidence = Evidence(
+            origin=origin, index=index, start=start, end=len(text), text=text[start:]
+        )
         return RelevanceReading(
             [Finding(float(v @ asked.vector), evidence=[evidence]) for v in reply.content.vectors],
             features["to_question"],

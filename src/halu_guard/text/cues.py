@@ -18,7 +18,8 @@ CORRECTION = _any_of(
     rf"(?:apolog\w+|sorry) (?:\w+ ){{0,5}}{_SLIP}",
     rf"my (?:\w+ )?(?:{_SLIP}|bad)|made an? (?:\w+ )?{_SLIP}",
     r"i (?:was|got (?:\w+ ){1,2}?) ?(?:wrong|mistaken|incorrect)",
-    r"i (?:misspoke|misread|miscalculated|misunderstood|meant|stand corrected|take (?:that|it) back)",
+    r"i (?:misspoke|misread|miscalculated|misunderstood|meant|stand corrected)",
+    r"i take (?:that|it) back",
     r"(?:that|earlier|previous(?:ly)?|before|i said|i told you)\b[^.!?]{0,40} "
     r"(?:was|is) (?:wrong|incorrect|mistaken|out of date|outdated)",
     r"correction|(?:to|let me|i must|i should) correct|scratch that|on second thoughts?",
@@ -53,7 +54,7 @@ REGRET = _any_of(
     r"not (?:\w+ )?(?:available|possible)|fully booked|sold out|closest|nearest|alternativel?y?",
 )
 HEARSAY = _any_of(
-    r"i(?:'ve| have)? (?:\w+ )?(?:think|thought|believe|heard|read|guess|wonder|assume|suppose|see)",
+    r"i(?:'ve| have)? (?:\w+ )?(?:think|thought|believe|heard|read|guess|wonder|assume|suppose)",
     r"i(?:'m| am| was) (?:not sure|told|curious|wondering)|i (?:understand|know|remember|recall)",
 )
 HEDGE = _any_of(r"would|could|might|may|maybe|perhaps|if|someday|hope|wish|'d|usually|sometimes")

@@ -41,11 +41,14 @@ _CLAUSE_BREAK = re.compile(
 _PLEASANTRY = re.compile(
     r"(?:(?:hello|hi|hey)(?: there)?|good (?:morning|afternoon|evening)|sure(?: thing)?|certainly|"
     r"of course|absolutely|ok(?:ay)?|alright|great|no problem|you(?:'re| are) welcome|"
+    r"(?:oh,? )?(?:wow|nice|cool|awesome|i see)|oh|(?:that(?:'s| is)|(?:that )?sounds(?: like)?) "
+    r"(?:(?:so|very|really|a lot of|a) )?(?:great|good|nice|cool|awesome|fun|interesting|amazing|"
+    r"wonderful|fantastic|perfect|fascinating)(?: to (?:hear|know)| idea| plan)?|"
     r"(?:good|great|excellent) question|got it|understood|well|unfortunately|therefore|however|"
     r"(?:i'm|i am) (?:\w+ )?(?:sorry|afraid)(?: to hear that| about that)?|sorry|my apologies|"
     r"i apologi[sz]e|thanks|thank you(?: (?:so|very) much)?|goodbye|bye|good luck|enjoy|note|"
     r"as an ai(?: language model| assistant)?|answer|in summary|in conclusion|that's (?:it|all))"
-    r"(?:$|,? but |[,.!:](?: |$)| (?=i\b))"
+    r"(?:$|,? but | ?[,.!:](?: |$)| (?=i\b))"
     r"|(?:please note|note|it(?:'s| is) (?:worth noting|important to note)) that ",
     re.I,
 )

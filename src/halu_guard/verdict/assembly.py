@@ -2,17 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import get_args
 
 from halu_guard.errors import InputError
-from halu_guard.exchange import Exchange
+from halu_guard.exchange import Exchange, Turn
 from halu_guard.graph.analysis import Analysis
-from halu_guard.report import Basis, Kind, Notice, Report, Sentence
+from halu_guard.report import KINDS, Basis, Notice, Report, Sentence, gravest
 from halu_guard.signals.base import Reading
+from halu_guard.signals.dialogue.signal import DialogueReading
 from halu_guard.verdict.outcome import ClaimVerdict, Verdict
 from halu_guard.verdict.published import reply_uncertainty
 
-_PRECEDENCE: tuple[Kind, ...] = get_args(Kind)
 _LAST_LATIN = "\u024f"
 
 
@@ -34,7 +33,7 @@ def assemble(
         _sentence(analysis, index, claim, flagged and claim.score >= bar, readings)
         for index, claim in enumerate(verdict.claims)
     ]
-    kinds = [sentence.kind for sentence in sentences if sentence.kind]
+    network = readings.get("dialogue")
     foreign = list(_foreign_script(analysis))
     return Report(
         id=exchange.id,
@@ -43,12 +42,13 @@ def assemble(
         threshold=threshold,
         flagged=flagged,
         passed=not flagged,
-        kind=min(kinds, key=_PRECEDENCE.index, default=None),
+        kind=gravest(sentence.kind for sentence in sentences),
         basis=_basis(exchange, readings),
         calibrated=verdict.calibrated and not foreign,
         detector=detector,
         sentences=sentences,
         signals=_reply_signals(readings),
+        attention=network.attention if isinstance(network, DialogueReading) else [],
         warnings=[
             *analysis.warnings,
             *(warning for reading in readings.values() for warning in reading.warnings),
@@ -66,15 +66,15 @@ def _with_added_signals(verdict: Verdict, readings: Mapping[str, Reading]) -> Ve
         for index, finding in enumerate(reading.findings):
             if finding.probability is None:
                 continue
-            if not 0 <= finding.probability <= 1 or finding.kind not in (*_PRECEDENCE, None):
+            if not 0 <= finding.probability <= 1 or finding.kind not in (*KINDS, None):
                 raise InputError(
                     f'The signal "{name}" must give a probability from 0 to 1, and as its kind '
-                    f"one of: {', '.join(_PRECEDENCE)}."
+                    f"one of: {', '.join(KINDS)}."
                 )
             if finding.probability > claims[index].score:
-                kind = finding.kind or claims[index].kind
+                kind, cited = finding.kind or claims[index].kind, finding.evidence
                 claims[index] = ClaimVerdict(
-                    finding.probability, kind, False, finding.spans, finding.evidence
+                    finding.probability, kind, False, finding.spans, cited, cited
                 )
                 score, calibrated = max(score, finding.probability), False
     return replace(verdict, claims=claims, score=score, calibrated=calibrated)
@@ -98,7 +98,7 @@ def _sentence(
         supported=verdict.backed and not flagged,
         kind=verdict.kind if flagged else None,
         spans=verdict.spans if flagged else [],
-        evidence=verdict.evidence,
+        evidence=verdict.evidence if flagged else verdict.support,
         signals={name: value for name, value in values.items() if value is not None},
     )
 
@@ -112,12 +112,18 @@ def _reply_signals(readings: Mapping[str, Reading]) -> dict[str, float]:
 
 
 def _basis(exchange: Exchange, readings: Mapping[str, Reading]) -> list[Basis]:
-    if "grounding" not in readings:
-        return []
-    basis: list[Basis] = ["sources"] if exchange.sources is not None else []
-    if any(message.role != "assistant" for message in exchange.history or ()):
+    grounded = "grounding" in readings
+    basis: list[Basis] = ["sources"] if grounded and exchange.sources is not None else []
+    roles = {turn.role for turn in _earlier(exchange)}
+    if (roles and "history" in readings) or (grounded and roles - {"assistant"}):
         basis.append("history")
     return basis
+
+
+def _earlier(exchange: Exchange) -> list[Turn]:
+    """The turns other than the question, which is no history wherever it was given."""
+    question = exchange.question
+    return [turn for turn in exchange.turns if turn.role != "user" or turn.text != question]
 
 
 def _unread(exchange: Exchange, readings: Mapping[str, Reading]) -> Iterator[Notice]:
@@ -126,11 +132,12 @@ def _unread(exchange: Exchange, readings: Mapping[str, Reading]) -> Iterator[Not
     if exchange.sources is not None and not grounded:
         message = 'The reply was not compared with the sources; that takes the "grounding" signal.'
         yield Notice(code="sources_not_compared", message=message)
-    earlier = [message for message in exchange.history or () if message.content]
-    if any(
-        m.role == "assistant" or (not grounded and m.content != exchange.question) for m in earlier
-    ):
-        message = "The reply was not checked for contradictions with earlier turns."
+    missed = any(turn.role == "assistant" or not grounded for turn in _earlier(exchange))
+    if (missed and "history" not in readings) or (exchange.tool_results and not grounded):
+        message = (
+            "The reply was not compared with all earlier turns; that takes the "
+            '"history" signal, and "grounding" for tool results.'
+        )
         yield Notice(code="history_not_compared", message=message)
     if exchange.samples:
         yield Notice(code="samples_not_compared", message="No signal reads the samples.")

@@ -4,19 +4,28 @@ from dataclasses import dataclass, field
 
 from halu_guard.report import Evidence, Kind, Notice, Span
 
-# For the `paper` preset, which has no trained threshold.
+# For the `paper` preset, and for a choice of signals that leaves out the heads with thresholds.
 UNTRAINED_THRESHOLD = 0.5
 
 
 @dataclass(frozen=True)
 class ClaimVerdict:
-    """`kind` and `spans` are what the report says of the claim if it comes to be flagged."""
+    """`kind`, `spans` and `evidence` are shown if the claim comes to be flagged, else `support`."""
 
     score: float
     kind: Kind
     backed: bool = False
     spans: list[Span] = field(default_factory=list)
     evidence: list[Evidence] = field(default_factory=list)
+    support: list[Evidence] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Part:
+    """What one head makes of a reply and its claims."""
+
+    score: float
+    claims: list[ClaimVerdict]
 
 
 @dataclass(frozen=True)

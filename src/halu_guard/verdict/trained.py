@@ -1,62 +1,109 @@
-"""The trained verdict: on the sources where there are any, else on the proxy's reading alone."""
+"""The trained verdict: join what each signal's head makes of a reply."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from halu_guard.errors import InputError
-from halu_guard.report import Notice
-from halu_guard.signals.base import Finding, Reading
-from halu_guard.signals.grounding.signal import GroundingFinding
-from halu_guard.verdict.features import claim_inputs, reply_input
-from halu_guard.verdict.outcome import ClaimVerdict, Verdict
-from halu_guard.verdict.weights import Head, Weights
+from halu_guard.graph.analysis import Analysis
+from halu_guard.report import Notice, gravest
+from halu_guard.signals.base import Reading
+from halu_guard.signals.dialogue.signal import DialogueReading
+from halu_guard.signals.relevance import RelevanceReading
+from halu_guard.verdict import turns
+from halu_guard.verdict.heads import head_part
+from halu_guard.verdict.outcome import UNTRAINED_THRESHOLD, ClaimVerdict, Part, Verdict
+from halu_guard.verdict.weights import Weights
 
-_STATE_MODEL = {"grounding": "nli", "uncertainty": "proxy"}
+Provenance = Mapping[str, Mapping[str, str]]
 
 
 def trained_verdict(
-    readings: Mapping[str, Reading], weights: Weights, provenance: Mapping[str, Mapping[str, str]]
+    analysis: Analysis, readings: Mapping[str, Reading], weights: Weights, provenance: Provenance
 ) -> Verdict:
     """`provenance` says, per signal, which models made the readings."""
-    usable = (name for name in _STATE_MODEL if name in readings)
-    signal = next(
-        (name for name in usable if any(f.features for f in readings[name].findings)), None
-    )
-    if signal is None:
+    parts: dict[str, Part] = {}
+    threshold, is_portable = UNTRAINED_THRESHOLD, False
+    for name in ("grounding", "uncertainty"):
+        if name in readings and any(finding.features for finding in readings[name].findings):
+            parts[name], scorer = head_part(name, readings[name], weights, provenance[name])
+            threshold, is_portable = scorer.threshold, scorer is getattr(weights, name).portable
+            break
+    parts |= _evidence_parts(readings, weights, parts.get("grounding"))
+    trained_with = {
+        name: getattr(weights, name).trained_with for name in parts if name != "arithmetic"
+    }
+    guesses = [parts.pop("uncertainty")] if "uncertainty" in parts else []
+    # The network was trained without sources, and takes any detail that they give for a risk.
+    if (
+        isinstance(network := readings.get("dialogue"), DialogueReading)
+        and "grounding" not in parts
+    ):
+        trained_with["dialogue"] = network.trained_with
+        known = [*guesses, *parts.values()]
+        doubts = [sum(part.claims[i].score for part in known) for i in range(len(analysis.claims))]
+        # The uncertainty head knows only answers to a first question.
+        is_first = all(turn.role != "assistant" for turn in analysis.exchange.turns)
+        guesses = [*(guesses if is_first else ()), turns.dialogue_part(network, doubts)]
+    if not parts and not guesses:
         raise InputError(
             'No trained head can judge this reply. Give "sources" and keep the "grounding" signal, '
             'or keep the proxy and the "uncertainty" signal.'
         )
-    head: Head = getattr(weights, signal)
-    findings = readings[signal].findings
-    changed = [name for name, was in head.trained_with.items() if provenance[signal][name] != was]
-    states: list[list[float]] = [[] if f.state is None else f.state.tolist() for f in findings]
-    same_width = max(map(len, states)) == len(head.full.claim.state)
-    fits = same_width and _STATE_MODEL[signal] not in changed
-    scorer = head.full if fits else head.portable
+    found = list(parts.values())
     claims = [
-        _claim(finding, scorer.claim(inputs, state), inputs, head)
-        for finding, inputs, state in zip(findings, claim_inputs(findings), states, strict=True)
+        _joined([part.claims[i] for part in found], [part.claims[i] for part in guesses])
+        for i in range(len(analysis.claims))
     ]
-    score = scorer.reply({"claims": reply_input([claim.score for claim in claims])})
-    warnings = []
-    if changed or not fits:
-        trained = (
-            ", ".join(f"{name}={head.trained_with[name]}" for name in changed) or "other models"
-        )
-        message = (
-            f"The verdict was trained with {trained}, so these scores are uncalibrated. "
-            "Go back to that, or fit your own with `halu-guard train`."
-        )
-        warnings.append(Notice(code="uncalibrated", message=message))
-    return Verdict(score, scorer.threshold, not warnings, claims, warnings)
+    score = _score((part.score for part in found), (part.score for part in guesses))
+    warnings = _uncalibrated(trained_with, provenance, is_portable=is_portable)
+    return Verdict(score, threshold, not warnings, claims, warnings)
 
 
-def _claim(finding: Finding, score: float, inputs: Mapping[str, float], head: Head) -> ClaimVerdict:
-    if not isinstance(finding, GroundingFinding):
-        return ClaimVerdict(score, "non_factual")
-    disputed = finding.clashes or finding.features["new_quantities"]
-    backed = bool(finding.evidence) and (finding.value or 0) < 0.5 and score < 0.5 and not disputed
-    if finding.evidence and head.contradiction and head.contradiction(inputs) >= 0.5:
-        spans = finding.clashes or finding.spans
-        return ClaimVerdict(score, "contradicts_source", backed, spans, finding.evidence)
-    return ClaimVerdict(score, "unsupported", backed, finding.spans, finding.evidence)
+def _evidence_parts(
+    readings: Mapping[str, Reading], weights: Weights, grounding: Part | None
+) -> dict[str, Part]:
+    parts = {}
+    if history := readings.get("history"):
+        backed = (
+            [c.backed for c in grounding.claims] if grounding else [False] * len(history.findings)
+        )
+        parts["history"] = turns.history_part(history, weights.history.model, backed)
+    if isinstance(relevance := readings.get("relevance"), RelevanceReading):
+        parts["relevance"] = turns.relevance_part(relevance, weights.relevance.model)
+    if arithmetic := readings.get("arithmetic"):
+        parts["arithmetic"] = turns.arithmetic_part(arithmetic)
+    return parts
+
+
+def _score(found: Iterable[float], guesses: Iterable[float]) -> float:
+    """Faults of different kinds add up. A guess has read the same signs, so it is not added."""
+    return max([1 - math.prod(1 - score for score in found), *guesses])
+
+
+def _joined(found: list[ClaimVerdict], guesses: list[ClaimVerdict]) -> ClaimVerdict:
+    """Of the faults that are likelier than not, the gravest names the claim; else the likeliest."""
+    ranked = sorted([*found, *guesses], key=lambda claim: -claim.score)
+    likely = [claim for claim in found if claim.score >= 0.5] or ranked[:1]
+    kind = gravest(claim.kind for claim in likely)
+    named = next(claim for claim in ranked if claim in likely and claim.kind == kind)
+    backers = [claim for claim in found if claim.backed]
+    support = next((claim.support for claim in (*backers, *found) if claim.support), [])
+    score = _score((claim.score for claim in found), (claim.score for claim in guesses))
+    return replace(named, score=score, backed=bool(backers) and score < 0.5, support=support)
+
+
+def _uncalibrated(trained_with: Provenance, now: Provenance, *, is_portable: bool) -> list[Notice]:
+    changed = {
+        f"{name}={was}"
+        for signal, models in trained_with.items()
+        for name, was in models.items()
+        if now[signal].get(name) != was
+    }
+    if not changed and not is_portable:
+        return []
+    message = (
+        f"The verdict was trained with {', '.join(sorted(changed)) or 'other models'}, so these "
+        "scores are uncalibrated. Go back to that, or fit your own with `halu-guard train`."
+    )
+    return [Notice(code="uncalibrated", message=message)]

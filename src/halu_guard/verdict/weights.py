@@ -55,12 +55,21 @@ class Head(_Stored):
     contradiction: Logistic | None = None
 
 
+class PlainHead(_Stored):
+    """The verdict for a signal whose features need no second step."""
+
+    trained_with: dict[str, str]
+    model: Logistic
+
+
 class Weights(_Stored):
     """The heads by the signal that they read, and their out-of-fold figures by training set."""
 
     format_version: Literal[1] = 1
     grounding: Head
     uncertainty: Head
+    history: PlainHead
+    relevance: PlainHead
     validation: dict[str, dict[str, float]] = {}
 
     @property
@@ -69,13 +78,18 @@ class Weights(_Stored):
         return self.grounding.full.threshold
 
     def save(self, path: Path) -> None:
-        """Write the file whole or not at all."""
-        draft = path.with_name(f"{path.name}.part")
-        try:
-            draft.write_text(self.model_dump_json() + "\n", encoding="utf-8")
-            draft.replace(path)
-        except OSError as error:
-            raise InputError(f"Cannot write {path}: {first_line(error)}. Name another.") from error
+        """Write the weights as one line of JSON."""
+        write_whole(path, f"{self.model_dump_json()}\n".encode())
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Write a file whole or not at all."""
+    draft = path.with_name(f"{path.name}.part")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {first_line(error)}. Name another.") from error
 
 
 def load_weights(path: Path | None = None) -> Weights:

@@ -7,13 +7,15 @@ from halu_guard.text import cues
 from halu_guard.text.speech_acts import is_question
 
 
-def is_excused(claim: Said, witness: Witness, backers: list[Witness], nodes: list[Node]) -> bool:
+def is_excused(
+    claim: Said, witness: Witness, backers: list[Witness], nodes: list[Node], *, is_retry: bool
+) -> bool:
     """`backers` are the earlier statements that entail the claim; the reply is the last node."""
     if witness.role == "system":
         return False
     if witness.is_wish and (claim.negated or cues.REGRET.search(nodes[-1].turn.text)):
         return True
-    if witness.role == "assistant" and _owns_up(nodes[-1], claim):
+    if witness.role == "assistant" and not is_retry and _owns_up(nodes[-1], claim):
         return True
     if _was_revised(witness, claim, nodes[witness.place + 1 : -1]):
         return True

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from halu_guard.exchange import Retry
 from halu_guard.graph.analysis import Analysis
 from halu_guard.graph.turns import Node, Said, TurnGraph
 from halu_guard.models.nli import Inference, NliModel
@@ -14,7 +15,8 @@ from halu_guard.text.claims import Claim
 from halu_guard.text.quantities import find_quantities
 from halu_guard.text.words import find_words, spaced
 
-# Most pairs are plainly no conflict, and are spared the second and third view.
+# Most pairs are plainly no conflict, and are spared the second and third view. What speakers say
+# of themselves is not: it is terse, and leans on the sentences around it.
 _SECOND_LOOK = 0.05
 _BACKS = 0.7
 _CONTEXT_CHARACTERS = 240
@@ -69,7 +71,7 @@ class History:
         found = [past.witnesses(*claim) for claim in zip(reply.said, reply.vectors, strict=True)]
         views = self._views(nodes[-1], found)
         findings = [
-            _finding(*one, nodes)
+            _finding(*one, nodes, is_retry=isinstance(analysis.exchange, Retry))
             for one in zip(analysis.claims, reply.said, found, views, strict=True)
         ]
         warnings = []
@@ -82,15 +84,19 @@ class History:
         """Per claim and witness: NLI forward, then backward and between their surroundings."""
         pairs = [(c, w) for c, some in zip(reply.content.said, found, strict=True) for w in some]
         forward = self._nli.judge([(w.said.wording, claim.wording) for claim, w in pairs])
+        again = [
+            first.contradiction >= _SECOND_LOOK or "speaker" in claim.persons & witness.said.persons
+            for (claim, witness), first in zip(pairs, forward, strict=True)
+        ]
         texts = []
-        for (claim, witness), first in zip(pairs, forward, strict=True):
-            if first.contradiction >= _SECOND_LOOK:
+        for (claim, witness), is_wanted in zip(pairs, again, strict=True):
+            if is_wanted:
                 texts.append((claim.wording, witness.said.wording))
                 texts.append((_around(witness.said, witness.node), _around(claim, reply)))
         more = iter(self._nli.judge(texts))
         views = (
-            [first, next(more), next(more)] if first.contradiction >= _SECOND_LOOK else [first]
-            for first in forward
+            [first, next(more), next(more)] if is_wanted else [first]
+            for first, is_wanted in zip(forward, again, strict=True)
         )
         return [[next(views) for _ in some] for some in found]
 
@@ -108,6 +114,8 @@ def _finding(
     witnesses: list[Witness],
     views: list[list[Inference]],
     nodes: list[Node],
+    *,
+    is_retry: bool,
 ) -> HistoryFinding:
     judged = list(zip(witnesses, views, strict=True))
     backers = [witness for witness, seen in judged if seen[0].entailment >= _BACKS]
@@ -116,7 +124,7 @@ def _finding(
             witness,
             seen[0],
             pair_features(said, nodes[-1], witness, seen),
-            len(seen) > 1 and is_excused(said, witness, backers, nodes),
+            len(seen) > 1 and is_excused(said, witness, backers, nodes, is_retry=is_retry),
             _differences(claim, said, witness.said),
         )
         for witness, seen in judged

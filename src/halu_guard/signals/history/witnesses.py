@@ -15,8 +15,11 @@ from halu_guard.text.speech_acts import is_question, is_request
 
 # Each side has its own quota, so that an assistant that repeats itself cannot crowd out the rest.
 _QUOTAS: dict[Role, int] = {"assistant": 4, "user": 2, "system": 2, "tool": 2}
+# "I teach" and "I drive a truck" clash with little in common, so such claims are given more room.
+_MORE_FOR_PERSONAL = 2
 _MIN_NEARNESS = 0.25
 _WEIGHT_OF_WORDS = 0.4
+_WEIGHT_OF_PERSON = 0.15
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,11 @@ class Past:
     def __init__(self, nodes: list[tuple[int, Node]]) -> None:
         self._said = [(place, node, said) for place, node in nodes for said in node.content.said]
         self._vectors = np.concatenate([node.content.vectors for _, node in nodes])
+        # An answer is also found by the words of its question, which it need not repeat.
+        self._stems = [
+            said.stems | (node.answers.stems if node.answers else frozenset())
+            for _, node, said in self._said
+        ]
         self._counts = Counter(stem for _, _, said in self._said for stem in said.stems)
 
     def witnesses(self, claim: Said, vector: NDArray[np.float32]) -> list[Witness]:
@@ -68,16 +76,17 @@ class Past:
             stem: math.log(1 + len(self._said) / (self._counts[stem] + 0.5))
             for stem in sorted(claim.stems)
         }
-        shared = [
-            sum(map(rarity.__getitem__, sorted(s.stems & claim.stems))) for *_, s in self._said
-        ]
+        shared = [sum(rarity[stem] for stem in rarity if stem in stems) for stems in self._stems]
         similarity = self._vectors @ vector
         nearness = similarity + _WEIGHT_OF_WORDS * np.array(shared) / (sum(rarity.values()) or 1)
+        nearness += [_WEIGHT_OF_PERSON * bool(s.persons & claim.persons) for *_, s in self._said]
         room, chosen, seen = dict(_QUOTAS), {}, set()
+        room["assistant"] += _MORE_FOR_PERSONAL * ("speaker" in claim.persons)
         for index in np.argsort(-nearness, kind="stable"):
             if nearness[index] < _MIN_NEARNESS:
                 break
-            witness = Witness(*self._said[index], float(similarity[index]))
+            place, node, said = self._said[index]
+            witness = Witness(place, node, said, float(similarity[index]))
             key = (witness.role, witness.said.wording)
             if room[witness.role] and key not in seen and _binds(witness, claim):
                 room[witness.role] -= 1

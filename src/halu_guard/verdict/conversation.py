@@ -1,0 +1,26 @@
+"""From the reports on a conversation's turns to the verdict on the whole."""
+
+import math
+from collections.abc import Iterable
+
+from halu_guard.report import ConversationReport, Report, gravest
+
+# As many as the longest dialogues in training had; beyond that, length alone adds nothing.
+_WORST_TURNS = 10
+
+
+def conversation_score(scores: Iterable[float]) -> float:
+    """The probability that any of the worst turns is at fault, were they independent."""
+    return 1 - math.prod(1 - score for score in sorted(scores)[-_WORST_TURNS:])
+
+
+def summarise(turns: list[Report]) -> ConversationReport:
+    """A conversation is flagged exactly when one of its turns is."""
+    scores = [turn.score for turn in turns if turn.score is not None]
+    return ConversationReport(
+        score=conversation_score(scores) if scores else None,
+        flagged=any(turn.flagged for turn in turns),
+        passed=all(turn.passed for turn in turns),
+        kind=gravest(turn.kind for turn in turns),
+        turns=turns,
+    )
