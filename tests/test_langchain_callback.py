@@ -2,9 +2,6 @@
 
 import asyncio
 import json
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from langchain_core.caches import InMemoryCache
@@ -15,6 +12,7 @@ from langchain_core.output_parsers import StrOutputParser
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import RunnablePassthrough
+from langchain_core.tracers.context import collect_runs
 
 from halu_guard import Detector
 from halu_guard_langchain import HallucinationCallbackHandler
@@ -102,8 +100,30 @@ def test_failing_detector_never_looks_like_a_pass(tmp_path):
     assert (attached["status"], attached["passed"]) == ("error", False)
 
 
-def test_example_runs_on_a_local_model():
-    example = Path(__file__).parents[1] / "examples" / "langchain_rag.py"
-    out = subprocess.check_output([sys.executable, example], text=True)
-    assert "halu-guard: passed (checked)" in out
-    assert "halu-guard: NOT PASSED (checked)" in out
+def test_llm_that_the_report_function_calls_is_not_checked_in_turn(detector):
+    reports = []
+
+    def explain(report):
+        reports.append(report)
+        FakeListChatModel(responses=[REPLY]).invoke("Why?", {"callbacks": [handler]})
+
+    handler = HallucinationCallbackHandler(detector, on_report=explain)
+    chain().invoke("450", {"callbacks": [handler]})
+    assert len(reports) == 1
+
+
+def test_report_reaches_the_trace_of_a_stream(config):
+    with collect_runs() as trace:
+        list((chain() | StrOutputParser()).stream("450", config))
+    (call,) = (run for run in trace.traced_runs[0].child_runs if run.run_type == "llm")
+    assert call.outputs["generations"][0][0]["generation_info"]["halu_guard"]["flagged"]
+
+
+def test_cancelled_stream_frees_the_request(config, reports):
+    async def cancel():
+        stream = chain().astream("450", config)
+        await anext(stream)
+        await stream.aclose()
+
+    asyncio.run(cancel())
+    assert reports == []

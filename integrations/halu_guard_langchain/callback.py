@@ -1,8 +1,8 @@
 """A callback that checks every reply of a chain against what that request retrieved."""
 
-import logging
 import threading
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
@@ -13,11 +13,19 @@ from langchain_core.messages import BaseMessage, HumanMessage
 from langchain_core.outputs import ChatGeneration, Generation, LLMResult
 
 from halu_guard import Detector, Report
-from halu_guard_langchain.messages import Retrieval, context, text_of
+from halu_guard.guard.attempts import Policy
+from halu_guard.guard.guard import detector_or_default
+from halu_guard.guard.result import METADATA_KEY
+from halu_guard_langchain.messages import (
+    GUARDED_TAG,
+    configured_sources,
+    context,
+    logprobs_of,
+    reply_text,
+)
 
-_KEY = "halu_guard"
-
-_log = logging.getLogger("halu_guard")
+# An LLM that `on_report` calls inherits the handler, and must not set it off again.
+_reporting = ContextVar("reporting", default=False)
 
 
 @dataclass
@@ -26,7 +34,9 @@ class _Request:
 
     root: UUID
     runs: set[UUID] = field(default_factory=set)
-    retrieval: Retrieval | None = None
+    query: str | None = None
+    documents: list[Document] | None = None
+    explicit: Any = None
     messages: dict[UUID, Sequence[BaseMessage]] = field(default_factory=dict)
 
 
@@ -41,7 +51,7 @@ class HallucinationCallbackHandler(BaseCallbackHandler):
     def __init__(
         self, detector: Detector | None = None, *, on_report: Callable[[Report], None] | None = None
     ) -> None:
-        self._detector = detector or Detector()
+        self._policy = Policy(detector_or_default(detector))
         self._on_report = on_report
         self._requests: dict[UUID, _Request] = {}
         self._lock = threading.Lock()
@@ -55,7 +65,8 @@ class HallucinationCallbackHandler(BaseCallbackHandler):
     def on_retriever_start(self, serialized: Any, query: str, **run: Any) -> None:
         request = self._enter(run)
         with self._lock:
-            request.retrieval = request.retrieval or Retrieval(query)
+            if request.documents is None:
+                request.query, request.documents = query, []
 
     def on_chat_model_start(
         self, serialized: Any, messages: list[list[BaseMessage]], **run: Any
@@ -68,17 +79,18 @@ class HallucinationCallbackHandler(BaseCallbackHandler):
     def on_retriever_end(self, documents: Sequence[Document], **run: Any) -> None:
         request = self._leave(run)
         with self._lock:
-            if request and request.retrieval:
-                found = request.retrieval.documents
+            if request and (found := request.documents) is not None:
                 found.extend(document for document in documents if document not in found)
 
     def on_llm_end(self, response: LLMResult, **run: Any) -> None:
         request = self._leave(run)
-        if request is None:
+        if request is None or _reporting.get():
             return
-        known = context(request.messages.pop(run["run_id"], ()), request.retrieval)
-        for generation in response.generations[0]:
-            self._check(generation, known)
+        sources = request.documents if request.explicit is None else request.explicit
+        known = context(request.messages.pop(run["run_id"], ()), sources, request.query)
+        is_guarded = GUARDED_TAG in (run.get("tags") or ())
+        for one in response.generations[0]:
+            self._hand_over(_guards_report(one) if is_guarded else self._check(one, known))
 
     def _ended(self, outcome: Any, **run: Any) -> None:
         self._leave(run)
@@ -92,6 +104,8 @@ class HallucinationCallbackHandler(BaseCallbackHandler):
             request = self._requests.get(run.get("parent_run_id") or run["run_id"])
             request = request or _Request(run["run_id"])
             request.runs.add(run["run_id"])
+            if (explicit := configured_sources()) is not None:
+                request.explicit = explicit
             self._requests[run["run_id"]] = request
             return request
 
@@ -104,24 +118,28 @@ class HallucinationCallbackHandler(BaseCallbackHandler):
                     self._requests.pop(member, None)
             return request
 
-    def _check(self, generation: Generation, known: dict[str, Any]) -> None:
+    def _check(self, generation: Generation, known: dict[str, Any]) -> Report | None:
         message = generation.message if isinstance(generation, ChatGeneration) else None
-        if getattr(message, "tool_calls", None):
-            return
-        exchange = {"response": text_of(message) if message else generation.text, **known}
-        logprobs = message.response_metadata.get("logprobs") if message else None
-        if isinstance(logprobs, dict):
-            exchange["logprobs"] = logprobs.get("content")
-        try:
-            (report,) = self._detector.check_many([exchange])
-        except Exception as error:  # LangChain would swallow it, and the reply would look checked.
-            report = self._detector.error_report(error)
-        if report.error:
-            _log.warning("A reply was not checked: %s", report.error.message)
-        attached = {_KEY: {**report.model_dump(), "attempts": 1}}
+        text = reply_text(message) if message else generation.text
+        if text is None:
+            return None
+        result = self._policy.judge(text, known | (logprobs_of(message) if message else {}))
         # An LLM cache shares these dicts with later calls, so they are replaced, not written to.
-        generation.generation_info = (generation.generation_info or {}) | attached
+        generation.generation_info = (generation.generation_info or {}) | result.metadata
         if message:
-            message.response_metadata = message.response_metadata | attached
-        if self._on_report:
-            self._on_report(report)
+            message.response_metadata = message.response_metadata | result.metadata
+        return result.report
+
+    def _hand_over(self, report: Report | None) -> None:
+        if report and self._on_report:
+            token = _reporting.set(True)
+            try:
+                self._on_report(report)
+            finally:
+                _reporting.reset(token)
+
+
+def _guards_report(generation: Generation) -> Report | None:
+    message = generation.message if isinstance(generation, ChatGeneration) else None
+    attached = message.response_metadata.get(METADATA_KEY) if message else None
+    return Report.model_validate(attached) if attached else None

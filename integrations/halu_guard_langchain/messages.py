@@ -1,19 +1,18 @@
 """Translate LangChain's messages and documents into an exchange."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import json
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolMessage
+from langchain_core.runnables import RunnableConfig, ensure_config
 
+from halu_guard.guard.result import GuardResult
 
-@dataclass
-class Retrieval:
-    """What the retrievers of one request were asked, and what they found."""
-
-    query: str
-    documents: list[Document] = field(default_factory=list)
+SOURCES_KEY = "halu_guard_sources"
+# Marks a run whose reply a guard checks, so that the callback does not check it again.
+GUARDED_TAG = "halu_guard"
 
 
 def text_of(message: BaseMessage) -> str:
@@ -27,21 +26,70 @@ def text_of(message: BaseMessage) -> str:
     )
 
 
-def context(messages: Sequence[BaseMessage], retrieval: Retrieval | None) -> dict[str, Any]:
-    """The prompt, history and sources of an exchange, from what a model was sent."""
-    history = [{"role": _role(message), "content": text_of(message)} for message in messages]
+def reply_text(message: BaseMessage, *, is_structured: bool = False) -> str | None:
+    """None for a tool call. Structured output is read as one "key: value" line per field."""
+    calls = [*getattr(message, "tool_calls", ()), *getattr(message, "invalid_tool_calls", ())]
+    if not is_structured:
+        return None if calls or "function_call" in message.additional_kwargs else text_of(message)
+    from halu_guard.text.records import fields_as_text
+
+    arguments = json.dumps([call["args"] for call in calls], default=str, ensure_ascii=False)
+    return fields_as_text(arguments if calls else text_of(message))
+
+
+def as_history(messages: Sequence[BaseMessage]) -> list[dict[str, str]]:
+    """The messages in OpenAI's format."""
+    return [{"role": _role(message), "content": text_of(message)} for message in messages]
+
+
+def configured_sources(config: RunnableConfig | None = None) -> Any:
+    """What the run's config, or that of a run above it, names as sources."""
+    return ensure_config(config).get("configurable", {}).get(SOURCES_KEY)
+
+
+def context(
+    messages: Sequence[BaseMessage], sources: Any = None, query: str | None = None
+) -> dict[str, Any]:
+    """The prompt, history and sources of an exchange, from what a model was sent.
+
+    `query` is what a retriever was asked, and stands in for a prompt that its documents fill.
+    """
+    history = as_history(messages)
     prompt = history.pop()["content"] if history and history[-1]["role"] == "user" else None
-    if retrieval is None:
-        return {"prompt": prompt, "history": history}
+    if isinstance(sources, Document | Mapping):
+        sources = [sources]
+    if not isinstance(sources, Sequence) or isinstance(sources, str):
+        return {"prompt": prompt, "history": history, "sources": sources}
     # A chain pastes its documents into a message. They count once, as sources.
-    pasted = [document.page_content for document in retrieval.documents if document.page_content]
-    if prompt is not None and any(text in prompt for text in pasted):
-        prompt = retrieval.query
-    for turn in history:
-        for text in pasted if turn["role"] == "system" else ():
-            turn["content"] = turn["content"].replace(text, "")
-    sources = [{"text": d.page_content, "id": _identifier(d)} for d in retrieval.documents]
-    return {"prompt": prompt, "history": history, "sources": sources}
+    texts = [one.page_content if isinstance(one, Document) else one for one in sources]
+    for text in (text for text in texts if text and isinstance(text, str)):
+        if prompt is not None and (text in prompt or repr(text) in prompt):
+            prompt = query or prompt.replace(text, "").replace(repr(text), "")
+        for turn in history:
+            if turn["role"] == "system":
+                turn["content"] = turn["content"].replace(text, "").replace(repr(text), "")
+    return {"prompt": prompt, "history": history, "sources": list(map(_source, sources))}
+
+
+def logprobs_of(message: BaseMessage) -> dict[str, Any]:
+    """The provider's log-probabilities as a key of an exchange, if the user asked for them."""
+    logprobs = message.response_metadata.get("logprobs")
+    return {"logprobs": logprobs.get("content")} if isinstance(logprobs, dict) else {}
+
+
+def delivered(message: BaseMessage, result: GuardResult | None) -> BaseMessage:
+    """A copy of the chosen message with its report; a cache may share the original."""
+    if result is None:
+        return message.model_copy()
+    if result.outcome == "fallback":
+        # Log-probabilities and reasoning would spell out the reply that is withheld.
+        kept = {k: v for k, v in message.response_metadata.items() if k == "model_name"}
+        usage = getattr(message, "usage_metadata", None)
+        message = AIMessage(
+            result.text, name=message.name, response_metadata=kept, usage_metadata=usage
+        )
+    metadata = message.response_metadata | result.metadata
+    return message.model_copy(update={"response_metadata": metadata})
 
 
 def _role(message: BaseMessage) -> str:
@@ -49,9 +97,11 @@ def _role(message: BaseMessage) -> str:
         if isinstance(message, kind):
             return role
     role = getattr(message, "role", "tool" if message.type == "function" else "user")
-    return role if role in ("assistant", "system", "tool") else "user"
+    return role if role in ("assistant", "system", "developer", "tool") else "user"
 
 
-def _identifier(document: Document) -> str | None:
-    identifier = document.metadata.get("source") or document.id
-    return None if identifier is None else str(identifier)
+def _source(source: object) -> object:
+    if not isinstance(source, Document):
+        return source
+    identifier = source.metadata.get("source") or source.id
+    return {"text": source.page_content, "id": None if identifier is None else str(identifier)}

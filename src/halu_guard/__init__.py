@@ -3,11 +3,17 @@
 from halu_guard.detector import Detector
 from halu_guard.errors import HaluGuardError, InputError, MissingExtraError, ModelError
 from halu_guard.exchange import Exchange
-from halu_guard.report import Report
+from halu_guard.guard.guard import Guard
+from halu_guard.guard.result import GuardError, GuardResult
+from halu_guard.report import ConversationReport, Report
 
 __all__ = [
+    "ConversationReport",
     "Detector",
     "Exchange",
+    "Guard",
+    "GuardError",
+    "GuardResult",
     "HaluGuardError",
     "InputError",
     "MissingExtraError",

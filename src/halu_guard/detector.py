@@ -1,6 +1,7 @@
 """The detector: checks a reply and writes its report."""
 
 import asyncio
+import copy
 import logging
 import os
 import threading
@@ -9,10 +10,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from halu_guard.errors import HaluGuardError, InputError, ModelError, first_line
-from halu_guard.exchange import Exchange
-from halu_guard.report import Notice, Report
+from halu_guard.exchange import Exchange, parse_messages
+from halu_guard.report import ConversationReport, Notice, Report
 from halu_guard.settings import resolve
 from halu_guard.signals import Signal
+from halu_guard.verdict.conversation import summarise
 from halu_guard.verdict.outcome import UNTRAINED_THRESHOLD
 from halu_guard.verdict.weights import Weights, load_weights
 
@@ -20,7 +22,10 @@ if TYPE_CHECKING:
     from halu_guard.reader import Reader
 
 _SIGNALS = {
-    "default": ("uncertainty", "coherence", "grounding"),
+    "default": (
+        *("uncertainty", "coherence", "grounding"),
+        *("history", "relevance", "arithmetic", "dialogue"),
+    ),
     "paper": ("uncertainty", "coherence"),
 }
 # Raise this when a preset's scores change meaning, so that stored reports can be told apart.
@@ -97,15 +102,29 @@ class Detector:
             raise InputError("check_many takes a list of exchanges; use check for a single one.")
         return [self._check_or_report(exchange) for exchange in exchanges]
 
+    def check_conversation(self, messages: Iterable[Mapping[str, Any]]) -> ConversationReport:
+        """Check each assistant turn against those before it, as `check_many` would."""
+        parsed = parse_messages(messages)
+        return summarise(
+            self.check_many(
+                Exchange(id=place, response=message.content, history=parsed[:place])
+                for place, message in enumerate(parsed)
+                if message.role == "assistant"
+            )
+        )
+
     def load(self) -> None:
         """Download and load every model now, so that the first check does not wait for them."""
         reader = self._loaded_reader()
-        if "uncertainty" in self._signals and reader.proxy:
+        names = {signal for signal in self._signals if isinstance(signal, str)}
+        if names & {"uncertainty", "dialogue"} and reader.proxy:
             reader.proxy.load()
-        if "grounding" in self._signals:
+        if names - {"uncertainty", "arithmetic", "coherence"}:
             reader.embedder.load()
-        if "grounding" in self._signals or "coherence" in self._signals:
+        if names - {"uncertainty", "arithmetic"}:
             reader.nli.load()
+        if "dialogue" in names:
+            reader.dialogue.load()
 
     def error_report(self, error: Exception, *, id: object = None) -> Report:
         """The report for a reply that `error` kept from being checked. It does not pass."""
@@ -118,6 +137,13 @@ class Detector:
         )
         return self._unscored(id, Notice(code="check_failed", message=message))
 
+    def _with_only(self, signal: str) -> "Detector":
+        """The same models and weights behind one signal."""
+        self._loaded_reader()
+        narrowed = copy.copy(self)
+        narrowed._signals = [signal]
+        return narrowed
+
     def _loaded_reader(self) -> "Reader":
         with self._lock:
             if self._reader is None:
@@ -128,11 +154,14 @@ class Detector:
 
     def _check(self, exchange: Exchange) -> Report:
         # These pull in spaCy and torch, which `import halu_guard` must not.
+        from halu_guard.lifting import Lifted
         from halu_guard.text.claims import find_claims
         from halu_guard.verdict.assembly import assemble
         from halu_guard.verdict.published import published_verdict
         from halu_guard.verdict.trained import trained_verdict
 
+        lifted = Lifted(exchange) if "grounding" in self._signals else None
+        exchange = lifted.exchange if lifted else exchange
         claims = find_claims(exchange.response, exchange.question)
         if not claims:
             return self._unscored(exchange.id)
@@ -142,8 +171,9 @@ class Detector:
         if self._weights is None:
             verdict = published_verdict(readings, self._settings)
         else:
-            verdict = trained_verdict(readings, self._weights, reader.provenance)
-        return assemble(analysis, readings, verdict, self._threshold, self._name)
+            verdict = trained_verdict(analysis, readings, self._weights, reader.provenance)
+        report = assemble(analysis, readings, verdict, self._threshold, self._name)
+        return lifted.restore(report) if lifted else report
 
     def _check_or_report(self, value: object) -> Report:
         identifier = value.get("id") if isinstance(value, Mapping) else getattr(value, "id", None)

@@ -1,0 +1,27 @@
+"""Check a chat memory."""
+
+import asyncio
+from collections.abc import Sequence
+
+from llama_index.core.llms import ChatMessage
+from llama_index.core.memory import BaseMemory
+
+from halu_guard import ConversationReport, Detector, InputError
+from halu_guard.guard.guard import detector_or_default
+from halu_guard_llama_index.convert import as_history
+
+_Stored = BaseMemory | Sequence[ChatMessage]
+
+
+def check_memory(memory: _Stored, detector: Detector | None = None) -> ConversationReport:
+    """Check every assistant turn, also those that have left the memory's token window."""
+    messages = memory.get_all() if isinstance(memory, BaseMemory) else memory
+    if not isinstance(messages, Sequence) or not all(isinstance(m, ChatMessage) for m in messages):
+        raise InputError("Pass a Memory, or a list of ChatMessage such as engine.chat_history.")
+    return detector_or_default(detector).check_conversation(as_history(messages))
+
+
+async def acheck_memory(memory: _Stored, detector: Detector | None = None) -> ConversationReport:
+    """`check_memory` for the event loop."""
+    messages = await memory.aget_all() if isinstance(memory, BaseMemory) else memory
+    return await asyncio.to_thread(check_memory, messages, detector)

@@ -1,0 +1,50 @@
+"""A memory to draft on."""
+
+from typing import Any
+
+from llama_index.core.bridge.pydantic import PrivateAttr
+from llama_index.core.llms import ChatMessage
+from llama_index.core.memory import BaseMemory
+
+
+class ScratchMemory(BaseMemory):
+    """Reads as the user's memory does, or as `given`, and keeps every write to itself."""
+
+    _real: BaseMemory = PrivateAttr()
+    _given: list[ChatMessage] | None = PrivateAttr()
+    _added: list[ChatMessage] = PrivateAttr()
+
+    def __init__(
+        self, real: BaseMemory, given: list[ChatMessage] | None, added: list[ChatMessage]
+    ) -> None:
+        super().__init__()
+        self._real, self._given, self._added = real, given, added
+
+    @classmethod
+    def class_name(cls) -> str:
+        return "ScratchMemory"
+
+    @classmethod
+    def from_defaults(cls, **kwargs: Any) -> "ScratchMemory":
+        return cls(**kwargs)
+
+    def get(self, input: str | None = None, **kwargs: Any) -> list[ChatMessage]:
+        stored = self._real.get(input=input, **kwargs) if self._given is None else self._given
+        return [*stored, *self._added]
+
+    async def aget(self, input: str | None = None, **kwargs: Any) -> list[ChatMessage]:
+        if self._given is not None:
+            return self.get()
+        return [*await self._real.aget(input=input, **kwargs), *self._added]
+
+    def get_all(self) -> list[ChatMessage]:
+        return [*(self._real.get_all() if self._given is None else self._given), *self._added]
+
+    def put(self, message: ChatMessage) -> None:
+        self._added.append(message)
+
+    def set(self, messages: list[ChatMessage]) -> None:
+        self._given, self._added = list(messages), []
+
+    def reset(self) -> None:
+        self.set([])

@@ -1,0 +1,45 @@
+"""What a guarded call returns or raises."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from halu_guard.errors import HaluGuardError
+from halu_guard.report import Report
+
+# Where every integration puts a report.
+METADATA_KEY = "halu_guard"
+
+Outcome = Literal["passed", "declined", "flagged", "error", "fallback"]
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One reply of the LLM, and the report on it."""
+
+    text: str
+    report: Report
+
+
+@dataclass(frozen=True)
+class GuardResult:
+    """The text to deliver and its report, with every attempt in order."""
+
+    text: str
+    report: Report
+    attempts: list[Attempt]
+    outcome: Outcome
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """The report as plain JSON under its key. It holds no text of a rejected attempt."""
+        fields = self.report.model_dump(mode="json")
+        return {METADATA_KEY: fields | {"attempts": len(self.attempts), "outcome": self.outcome}}
+
+
+class GuardError(HaluGuardError):
+    """No reply may be delivered, and the guard was told to raise."""
+
+    def __init__(self, message: str, attempts: Sequence[Attempt] = ()) -> None:
+        super().__init__(message)
+        self.attempts = list(attempts)
