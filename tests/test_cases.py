@@ -8,8 +8,7 @@ import pytest
 KNOWN_FAILURES = {
     "number-rounded": "a short claim in new words is doubted even though NLI finds it entailed",
     "paraphrase": "the NLI model does not infer 'has led the town' from 'mayor, elected'",
-    "two-word-unrelated": "flagged, but as a contradiction: no signal tells irrelevance",
-    "tool-result-wrong": "the NLI model is unsure whether 'status: pending' denies 'completed'",
+    "two-word-unrelated": "flagged, but the NLI model takes the unrelated words for a denial",
     "contradicts-itself": "coherence sees it, but no head is trained on self-contradiction",
     "samples-disagree": "no signal reads samples",
 }

@@ -63,3 +63,22 @@ class TemporalGraphNetwork(nn.Module):
             )
         attention = softmax(self.gate(nodes), graphs.batch)
         return self.classify(scatter(attention * nodes, graphs.batch)), attention[:, 0]
+
+
+class ServedNetwork(nn.Module):
+    """The paper's network, and beside it a linear path from each graph's `newest` to its logits.
+
+    On a thousand dialogues the network alone learns the training topics by heart. The linear path
+    has one row of weights that all faults share, so that the rare kinds learn from the others.
+    """
+
+    def __init__(self, graph: TemporalGraphNetwork, newest_width: int) -> None:
+        super().__init__()
+        self.graph = graph
+        self.direct = nn.Linear(newest_width, len(CLASSES))
+
+    def forward(self, graphs: Any) -> tuple[Tensor, Tensor]:
+        """As `TemporalGraphNetwork`'s."""
+        logits, attention = self.graph(graphs)
+        direct = self.direct(graphs.newest)
+        return logits + nn.functional.pad(direct[:, :1] + direct[:, 1:], (1, 0)), attention

@@ -1,8 +1,9 @@
 """The served model: several small networks, and how their inputs are scaled. Format version 1."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -15,20 +16,23 @@ from safetensors.torch import save
 from torch_geometric.data import Batch
 
 from halu_guard.dialogue.encoded import EncodedGraph, encode
-from halu_guard.dialogue.network import TemporalGraphNetwork
+from halu_guard.dialogue.network import ServedNetwork, TemporalGraphNetwork
 from halu_guard.dialogue.window import Features, Window
 from halu_guard.errors import InputError, describe, first_line
 
 SHIPPED = Path(__file__).with_name("default.safetensors")
 _FORMAT = 1
 _KEY = "halu_guard"
+# The scale of each kind of vector beside the named features, which sets how hard it is held back.
+# Stored weights depend on these, so a change takes a new format version.
+_IN_NODES, _OF_TURN, _OF_TOPIC, _OF_STATE = 0.3, 3.0, 5.0, 0.3
 
 # A feature's name, with its mean, spread, lowest and highest value in training.
 Scales = dict[str, tuple[float, float, float, float]]
 
 
 class Layout(BaseModel):
-    """All of a served model but its tensors."""
+    """All of a served model but its tensors. `state` has each dimension's mean and spread."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -36,21 +40,40 @@ class Layout(BaseModel):
     trained_with: dict[str, str]
     nodes: Scales
     edges: Scales
+    state: list[tuple[float, float]]
     embedding: int = Field(ge=1, le=8192)
     width: int = Field(ge=2, le=1024)
     members: int = Field(ge=1, le=64)
 
-    def network(self, dropout: float = 0.0) -> TemporalGraphNetwork:
+    def network(self, dropout: float = 0.0) -> ServedNetwork:
         """An untrained member."""
         inputs = len(self.nodes) + self.embedding
-        return TemporalGraphNetwork(inputs, len(self.edges), self.width, dropout)
+        graph = TemporalGraphNetwork(inputs, len(self.edges), self.width, dropout)
+        return ServedNetwork(graph, len(self.nodes) + 2 * self.embedding + len(self.state))
 
-    def encode(self, window: Window, *, embedded: bool = True) -> EncodedGraph:
-        """Another embedder's vectors mean nothing to the networks, and can be left out."""
-        vectors = window.vectors if embedded else np.zeros((len(window.nodes), self.embedding))
-        nodes = np.hstack([_scaled(window.nodes, self.nodes), vectors])
+    def encode(self, window: Window, changed: Collection[str] = ()) -> EncodedGraph:
+        """`changed` names the models that differ from training; their vectors are left out."""
+        vectors, state = np.zeros((len(window.nodes), self.embedding)), np.zeros(len(self.state))
+        if "embedder" not in changed and window.vectors.shape == vectors.shape:
+            vectors += window.vectors
+        if "proxy" not in changed and self.state and window.state.shape == state.shape:
+            state = (window.state - self._state_scales[0]) / self._state_scales[1]
+        features = _scaled(window.nodes, self.nodes)
         edges = [(source, target, row) for row, (source, target, _) in enumerate(window.edges)]
-        return encode(nodes, edges, _scaled([edge for *_, edge in window.edges], self.edges))
+        table = _scaled([edge for *_, edge in window.edges], self.edges)
+        graph = encode(np.hstack([features, vectors * _IN_NODES]), edges, table)
+        parts = [
+            features[-1],
+            vectors[-1] * _OF_TURN,
+            vectors.mean(0) * _OF_TOPIC,
+            state * _OF_STATE,
+        ]
+        graph.newest = torch.from_numpy(np.concatenate(parts, dtype=np.float32))[None]
+        return graph
+
+    @cached_property
+    def _state_scales(self) -> NDArray[np.float64]:
+        return np.transpose(self.state)
 
 
 def _scaled(rows: Sequence[Features], scales: Scales) -> NDArray[np.float64]:

@@ -10,8 +10,12 @@ Features = dict[str, float]
 
 @dataclass(frozen=True)
 class Window:
-    """The newest turn is the last node. An edge is (earlier node, later node, features)."""
+    """The newest turn is the last node. An edge is (earlier node, later node, features).
+
+    `state` is the proxy's hidden state over the newest turn's claims, and empty without a proxy.
+    """
 
     vectors: NDArray[np.float32]
     nodes: list[Features]
     edges: list[tuple[int, int, Features]]
+    state: NDArray[np.float32]

@@ -26,6 +26,8 @@ _STRENGTH = 0.05
 _MIN_PER_LABEL = 10
 # Some sets hold dozens of edits of one text; no group may count for more claims than this.
 _GROUP_WEIGHT = 60
+# F1 is nearly flat over a wide range of thresholds, and its peak moves with any change.
+_F1_SLACK = 0.005
 _FALSE_ALARMS_WITHOUT_EVIDENCE = 0.05
 # The kind reads only how a claim meets its evidence. Given the reply's shape too, it learns that
 # a short reply is a corrupted row, and those are mostly contradictions.
@@ -120,7 +122,7 @@ def _scorer(
 
 def _threshold(signal: str, labels: NDArray[np.bool_], scores: NDArray[np.float64]) -> float:
     if signal == "grounding":
-        return best_f1_threshold(labels, scores)
+        return best_f1_threshold(labels, scores, _F1_SLACK)
     # Without evidence a flag must be rare on clean replies, and likelier right than wrong.
     rare = float(np.quantile(scores[~labels], 1 - _FALSE_ALARMS_WITHOUT_EVIDENCE))
     return round(max(0.5, rare), 2)

@@ -18,10 +18,11 @@ from halu_guard.text.words import spaced
 
 _RECENT_TURNS = 4
 _NLI_CHARACTERS = 300
-# These ask for anything at all, or for work on material, so they set no topic to stray from.
+# These ask for anything, for something other, or for work on material: no topic to stray from.
 _OPEN_ENDED = re.compile(
     r"\b(?:summar\w+|translat\w+|rewrite|rephrase|proofread|overview|jokes?|riddle|story|poem|"
     r"trivia|random|surprise me|something|anything|another|go on|continue|(?:a|some|fun) facts?|"
+    r"others?|else|alternatives?|than|similar|"
     r"(?:the|this|these|following|given|above) "
     r"(?:text|document|article|passage|data|file|news)s?)\b",
     re.I,
@@ -68,6 +69,8 @@ class Relevance:
             "is_asked": any(is_request(text[said.start : said.end]) for said in asked.said),
             "is_short_answer": any(claim.question for claim in analysis.claims),
         }
+        # "Describe it." leaves the topic to something that the conversation does not hold.
+        has_topic = any(said.nouns or said.names for node in recent for said in node.content.said)
         start = max(len(text) - _NLI_CHARACTERS, 0)
         origin, index = question.turn.origin, question.turn.index
         evidence = Evidence(
@@ -77,7 +80,7 @@ class Relevance:
             [Finding(float(v @ asked.vector), evidence=[evidence]) for v in reply.content.vectors],
             features["to_question"],
             features={name: float(value) for name, value in features.items()},
-            is_open=bool(_OPEN_ENDED.search(text)) or not any(n.content.stems for n in recent),
+            is_open=bool(_OPEN_ENDED.search(text)) or not has_topic,
         )
 
 

@@ -28,6 +28,8 @@ from halu_guard.verdict.weights import Logistic, PlainHead
 _FOLDS = 5
 _STRENGTH = 0.1
 _REFITS = 4
+# Faults are far rarer in an LLM's real turns than in the sets that were made to hold them.
+_WEIGHT_OF_CLEAN_TURNS = 3
 _ROWS_PER_SET = 400
 _SWAPS_PER_SET = 100
 
@@ -109,7 +111,7 @@ def train_plain_head(
 ) -> tuple[PlainHead, dict[str, dict[str, float]]]:
     """The head, and its out-of-fold AUROC on each set that has both labels."""
     inputs = [candidates(signal, bag, reader) for bag in progress(bags, signal)]
-    model, scores = fit_bags(bags, inputs)
+    model, scores = fit_bags(signal, bags, inputs)
     figures = {}
     for source in dict.fromkeys(bag.source for bag in bags):
         places = [place for place, bag in enumerate(bags) if bag.source == source]
@@ -120,22 +122,28 @@ def train_plain_head(
     return PlainHead(trained_with=reader.provenance[signal], model=model), figures
 
 
-def fit_bags(bags: list[Bag], inputs: list[list[Features]]) -> tuple[Logistic, NDArray[np.float64]]:
+def fit_bags(
+    signal: str, bags: list[Bag], inputs: list[list[Features]]
+) -> tuple[Logistic, NDArray[np.float64]]:
     """The model of all bags, and each bag's out-of-fold score."""
     design = Design([features for some in inputs for features in some])
     owners = np.repeat(np.arange(len(bags)), [len(some) for some in inputs])
     labels = np.array([bag.label for bag in bags])[owners]
     folds = np.array([zlib.crc32(bag.group.encode()) % _FOLDS for bag in bags])[owners]
+    counts_more = np.array([signal == "relevance" or bag.source == "diahalu" for bag in bags])
+    weights = np.where(counts_more[owners] & ~labels, _WEIGHT_OF_CLEAN_TURNS, 1)
     first_guess = np.array([features["contradiction"] for some in inputs for features in some])
+    # Where NLI sees no conflict, a fault lies in another pair, and this one would teach noise.
+    teaches = ~labels | (first_guess > 0) | (signal != "history")
 
     def fit(allowed: NDArray[np.bool_]) -> Logistic:
         """Each bag stands in by its likeliest candidate, which every refit chooses anew."""
         said = first_guess
         for _ in range(_REFITS):
-            order = np.lexsort((-said, owners))
+            order = np.lexsort((-said, ~teaches, owners))
             chosen = np.zeros(len(owners), bool)
             chosen[order[np.diff(owners[order], prepend=-1) > 0]] = True
-            model = design.fit(chosen & allowed, labels, np.ones(len(labels)), _STRENGTH)
+            model = design.fit(chosen & allowed & teaches, labels, weights, _STRENGTH)
             said = design.predict(np.ones(len(labels), bool), model)
         return model
 

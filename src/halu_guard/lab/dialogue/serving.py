@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch_geometric.data import Batch
 from torch_geometric.utils import scatter
 
 from halu_guard.dialogue.classes import CLASSES
-from halu_guard.dialogue.network import TemporalGraphNetwork
+from halu_guard.dialogue.network import ServedNetwork
 from halu_guard.dialogue.served import Layout, Scales, ServedModel
 from halu_guard.dialogue.window import Features
 from halu_guard.errors import InputError
@@ -26,7 +27,10 @@ _MEMBERS = 3
 _DROPOUT = 0.3
 _RATE = 3e-3
 _DECAY = 0.1
-_EPOCHS = 14
+_PENALTY = 50
+_GRAPH_PENALTY = 100
+_FIRST_BIAS = -4.0
+_EPOCHS = 10
 _BATCH = 96
 _MIN_SPREAD = 0.1
 _MIN_FAULTS = 5
@@ -40,7 +44,7 @@ class _Rounds:
     owners: Tensor
     labels: Tensor
 
-    def loss(self, network: TemporalGraphNetwork) -> Tensor:
+    def loss(self, network: ServedNetwork) -> Tensor:
         said = _of_rounds(network(self.graphs)[0].softmax(-1), self.owners, len(self.labels))
         return torch.nn.functional.nll_loss(said.clamp(min=1e-6).log(), self.labels)
 
@@ -68,6 +72,7 @@ def fit_served(
         trained_with=trained_with,
         nodes=_scales(node for window in windows for node in window.nodes),
         edges=_scales(edge for window in windows for *_, edge in window.edges),
+        state=_state_scales([window.state for window in windows]),
         embedding=windows[0].vectors.shape[1],
         width=_WIDTH,
         members=_MEMBERS,
@@ -80,16 +85,25 @@ def fit_served(
     return ServedModel(layout, torch.nn.ModuleList(members))
 
 
-def _fit_member(layout: Layout, batches: list[_Rounds], held_out: _Rounds) -> TemporalGraphNetwork:
+def _fit_member(layout: Layout, batches: list[_Rounds], held_out: _Rounds) -> ServedNetwork:
     network = layout.network(_DROPOUT)
+    with torch.no_grad():
+        network.direct.weight.zero_()
+        network.direct.bias[0] = _FIRST_BIAS
     optimiser = torch.optim.AdamW(network.parameters(), _RATE, weight_decay=_DECAY, fused=True)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, _EPOCHS * len(batches))
+    last = network.graph.classify[-1].weight
+    count = sum(len(batch.labels) for batch in batches)
     best, kept = np.inf, network
     for _ in range(_EPOCHS):
         network.train()
         for index in torch.randperm(len(batches)):
             optimiser.zero_grad()
-            batches[index].loss(network).backward()
+            penalty = _PENALTY * network.direct.weight.square().sum()
+            penalty += _GRAPH_PENALTY * last.square().sum()
+            (batches[index].loss(network) + penalty / count).backward()
             optimiser.step()
+            schedule.step()
         with torch.no_grad():
             loss = float(held_out.loss(network.eval()))
         if loss < best:
@@ -106,6 +120,14 @@ def _scales(rows: Iterable[Features]) -> Scales:
         name: (float(np.mean(v)), max(float(np.std(v)), _MIN_SPREAD), min(v), max(v))
         for name, v in sorted(columns.items())
     }
+
+
+def _state_scales(states: list[NDArray[np.float32]]) -> list[tuple[float, float]]:
+    known = np.array([state for state in states if state.size])
+    if not known.size:
+        return []
+    spreads = np.maximum(known.std(0), _MIN_SPREAD)
+    return list(zip(known.mean(0).tolist(), spreads.tolist(), strict=True))
 
 
 def _batched(rounds: Sequence[Prefixes], layout: Layout) -> _Rounds:

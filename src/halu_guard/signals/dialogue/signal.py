@@ -67,9 +67,8 @@ class Dialogue:
         nodes, window = self.window(analysis)
         model = self.load()
         layout = model.layout
-        fits = layout.trained_with.get("embedder") == self._provenance["embedder"]
-        fits = fits and window.vectors.shape[1] == layout.embedding
-        (classes,), weights = model.predict([layout.encode(window, embedded=fits)])
+        changed = [k for k, was in layout.trained_with.items() if self._provenance.get(k) != was]
+        (classes,), weights = model.predict([layout.encode(window, changed)])
         return DialogueReading(
             [Finding() for _ in analysis.claims],
             1 - float(classes[0]),

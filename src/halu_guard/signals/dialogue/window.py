@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from itertools import combinations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from halu_guard.dialogue.window import Features, Window
 from halu_guard.graph.turns import Node
@@ -44,7 +45,14 @@ def build_window(nodes: list[Node], readings: Mapping[str, Reading]) -> tuple[li
         if edge := _edge(nodes[earlier], nodes[later], pairs, is_next=later == earlier + 1):
             edges.append((i, j, edge | {"to_newest": float(later == last)}))
     chosen = [nodes[place] for place in places]
-    return chosen, Window(np.array([node.content.vector for node in chosen]), features, edges)
+    vectors = np.array([node.content.vector for node in chosen])
+    return chosen, Window(vectors, features, edges, _state(readings.get("uncertainty")))
+
+
+def _state(uncertainty: Reading | None) -> NDArray[np.float32]:
+    findings = uncertainty.findings if uncertainty else []
+    states = [finding.state for finding in findings if finding.state is not None]
+    return np.mean(states, axis=0, dtype=np.float32) if states else np.zeros(0, np.float32)
 
 
 def _node(node: Node, age: int) -> Features:

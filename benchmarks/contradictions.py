@@ -1,0 +1,48 @@
+"""AUROC of the history signal alone and of plain NLI, on a file of labelled exchanges.
+
+python benchmarks/contradictions.py DATA/decode/test.jsonl.gz --cache DIR
+
+Plain NLI is the strongest contradiction of the reply by any earlier turn of the assistant. For the
+whole detector beside the other baselines, run `halu-guard eval` on the same file.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+
+from halu_guard import Detector, Exchange
+from halu_guard.cli.terminal import with_progress
+from halu_guard.lab.metrics import group_draws, measure
+from halu_guard.lab.rows import read_rows
+from halu_guard.reader import Reader
+from halu_guard.settings import Settings
+
+
+def plain_nli(exchange: Exchange, reader: Reader) -> float:
+    pairs = [(turn.text, exchange.response) for turn in exchange.turns if turn.role == "assistant"]
+    return max((one.contradiction for one in reader.nli.judge(pairs)), default=0.0)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file", type=Path)
+    parser.add_argument("--cache", type=Path)
+    options = parser.parse_args()
+    rows = read_rows(options.file)
+    detector = Detector(signals=["history"], cache=options.cache)
+    reader = Reader(Settings(cache=options.cache))
+    scorers = {
+        "history signal": lambda exchange: detector.check_many([exchange])[0].score or 0.0,
+        "plain NLI": lambda exchange: plain_nli(exchange, reader),
+    }
+    labels, draws = [row.label for row in rows], group_draws([row.group for row in rows], 1000)
+    for name, scorer in scorers.items():
+        scores = np.array([scorer(row.exchange) for row in with_progress(rows, name)])
+        auroc = measure(labels, scores, scores >= 0.5, draws)["auroc"]
+        low, high = np.percentile(auroc, [2.5, 97.5])
+        print(f"{name}: {auroc[0]:.3f} ({low:.2f}-{high:.2f})")
+
+
+if __name__ == "__main__":
+    main()
