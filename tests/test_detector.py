@@ -79,8 +79,9 @@ def test_threshold_moves_the_flag_and_not_the_score(detector, town):
 def test_input_that_was_not_compared_is_named(detector):
     history = [{"role": "user", "content": "When?"}, {"role": "assistant", "content": "At nine."}]
     report = detector.check("It leaves at two.", prompt="Again?", history=history, samples=["Ten."])
-    assert codes(report) == {"history_not_compared", "samples_not_compared"}
-    assert report.basis == []
+    assert (codes(report), report.basis) == ({"samples_not_compared"}, ["history"])
+    report = Detector(signals=["uncertainty"]).check("It leaves at two.", history=history)
+    assert (codes(report), report.basis) == ({"history_not_compared"}, [])
 
 
 def test_other_language_is_never_scored_in_silence(detector):
@@ -100,7 +101,7 @@ def test_other_parameters_than_the_trained_ones_are_uncalibrated():
     assert any("halu-guard train" in warning.message for warning in report.warnings)
 
 
-def test_grounding_alone_gives_the_same_verdict_on_sources(detector, town):
+def test_grounding_alone_gives_the_same_verdict_on_a_reply_with_no_question(detector, town):
     alone = Detector(signals=["grounding"]).check(WRONG, sources=[town])
     assert alone.score == approx(detector.check(WRONG, sources=[town]).score)
     assert list(alone.signals) == ["grounding"]
@@ -202,7 +203,7 @@ def test_any_text_gives_a_sound_report(detector, reply, source):
 
 def test_import_and_construction_load_no_heavy_library():
     code = (
-        "import sys, halu_guard, halu_guard.cli; halu_guard.Detector();"
+        "import sys, halu_guard, halu_guard.cli; halu_guard.Guard();"
         "print({'torch', 'spacy', 'sklearn', 'langchain_core', 'halu_guard.lab'}"
         " & set(sys.modules))"
     )
@@ -213,7 +214,8 @@ def test_import_and_construction_load_no_heavy_library():
     ("hidden", "code", "extra"),
     [
         ("penman", "import halu_guard; halu_guard.Detector(amr='.').load()", "[amr]"),
-        ("langchain_core", "import halu_guard_langchain", "[langchain]"),
+        ("langchain", "import halu_guard_langchain", "[langchain]"),
+        ("llama_index", "import halu_guard_llama_index", "[llama-index]"),
     ],
 )
 def test_missing_extra_is_named(hidden, code, extra):

@@ -143,5 +143,5 @@ def _said(start: int, end: int, wording: str, doc: Doc | None) -> Said:
         nouns=mentions.nouns(doc),
         subject=mentions.subject(doc),
         is_past=mentions.is_past(doc),
-        is_imperative=mentions.is_imperative(doc),
+        is_imperative=mentions.is_imperative(doc) and not wording.endswith("?"),
     )
