@@ -20,5 +20,4 @@ def show(question: str, answer: str, report: dict[str, Any]) -> None:
     for sentence in report["sentences"]:
         if sentence["flagged"]:
             print(f"  {sentence['kind']}, {sentence['score']:.2f}: {sentence['text']!r}")
-            for evidence in sentence["evidence"][:1]:
-                print(f"    closest evidence: {evidence['text']!r}")
+            print(f"    evidence: {[evidence['text'] for evidence in sentence['evidence']]}")

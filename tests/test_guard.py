@@ -66,6 +66,12 @@ def test_quoted_text_cannot_leave_its_line_or_hold_a_special_token(guarded):
     assert "<|im_start|>" in json.loads(lines[1])[0]["evidence"][0]
 
 
+def test_messages_may_be_an_iterator(guarded):
+    script = Script(WRONG, RIGHT)
+    guarded(script, iter(MESSAGES))
+    assert [call[0] for call in script.calls] == MESSAGES * 2
+
+
 def test_one_attempt_only_annotates(guarded):
     result = guarded(Script(WRONG), max_attempts=1)
     assert (result.text, result.outcome, result.report.flagged) == (WRONG, "flagged", True)
@@ -109,7 +115,7 @@ def test_honest_refusal_is_accepted_and_named(guarded):
 
 
 def test_refusal_that_still_invents_and_an_empty_retry_are_not_accepted(guarded):
-    result = guarded(Script(WRONG, "I'm not sure, but the ferry holds 900 people.", " "))
+    result = guarded(Script(WRONG, "I'm not sure, but the ferry holds 900 people.", "Understood."))
     assert result.outcome == "flagged" and "people" in result.text
 
 

@@ -11,7 +11,12 @@ from pydantic import BaseModel
 from scripted_langchain import Scripted, tool_call
 
 from halu_guard import Guard
-from halu_guard_langchain import GuardedChatModel, GuardMiddleware, check_history
+from halu_guard_langchain import (
+    GuardedChatModel,
+    GuardMiddleware,
+    HallucinationCallbackHandler,
+    check_history,
+)
 
 THREAD = {"configurable": {"thread_id": "1"}}
 ASKED = {"messages": [("user", QUESTION)]}
@@ -62,6 +67,15 @@ def test_message_stream_shows_a_draft_only_when_told_to(make, mode, expected):
     )
     answer = agent.get_state(THREAD).values["messages"][-1]
     assert answer.response_metadata["halu_guard"]["flagged"] == (mode == "pass")
+
+
+def test_callback_gets_the_guards_report_once(make, detector):
+    reports = []
+    config = THREAD | {
+        "callbacks": [HallucinationCallbackHandler(detector, on_report=reports.append)]
+    }
+    make(tool_call("capacity"), WRONG, RIGHT).invoke(ASKED, config)
+    assert [report.passed for report in reports] == [True]
 
 
 def test_system_prompt_is_evidence(make):

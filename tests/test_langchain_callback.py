@@ -11,7 +11,7 @@ from langchain_core.messages import AIMessage
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.retrievers import BaseRetriever
-from langchain_core.runnables import RunnablePassthrough
+from langchain_core.runnables import RunnableLambda, RunnablePassthrough
 from langchain_core.tracers.context import collect_runs
 
 from halu_guard import Detector
@@ -46,7 +46,7 @@ def reports():
 def config(detector, reports):
     handler = HallucinationCallbackHandler(detector, on_report=reports.append)
     yield {"callbacks": [handler]}
-    assert not handler._requests, "state was left behind"
+    assert not handler._runs, "state was left behind"
 
 
 def test_reply_is_checked_against_the_retrieved_documents(config, reports):
@@ -63,6 +63,11 @@ def test_concurrent_requests_never_share_sources(config):
     for messages in (chain().batch(queries, config), asyncio.run(chain().abatch(queries, config))):
         kinds = [message.response_metadata["halu_guard"]["kind"] for message in messages]
         assert kinds == [None, "contradicts_source", None, "unsupported"]
+
+
+def test_requests_inside_one_run_do_not_share_sources(config):
+    messages = RunnableLambda(lambda queries: chain().batch(queries)).invoke(["120", "450"], config)
+    assert [message.response_metadata["halu_guard"]["flagged"] for message in messages] == [0, 1]
 
 
 def test_streams_and_text_models_report_through_the_function(config, reports):

@@ -7,7 +7,7 @@ from ferry import DOCUMENT, QUESTION, RIGHT, SORRY, WRONG
 from llama_index.core.agent.workflow import AgentStream, AgentWorkflow
 from llama_index.core.chat_engine import SimpleChatEngine
 from llama_index.core.llms import ChatMessage
-from llama_index.core.memory import Memory
+from llama_index.core.memory import Memory, StaticMemoryBlock
 from scripted_llama_index import Scripted, index_of
 
 from halu_guard import Guard, GuardError, InputError
@@ -103,6 +103,23 @@ def test_cancelled_stream_stores_nothing(make, memory):
 def test_engines_that_condense_the_question_are_guarded(make, memory, mode):
     assert str(make(WRONG, QUESTION, RIGHT, mode=mode).chat(QUESTION)) == RIGHT
     assert contents(memory) == [QUESTION, RIGHT]
+
+
+def test_async_stream_from_a_query_engine_is_checked_against_its_nodes(make):
+    async def run():
+        response = await make(WRONG, mode="condense_question", stream="pass").astream_chat(QUESTION)
+        assert "".join([token async for token in response.async_response_gen()]) == WRONG
+        return response.metadata["halu_guard"]["kind"]
+
+    assert asyncio.run(run()) == "contradicts_source"
+
+
+def test_fact_from_a_memory_block_is_evidence(detector):
+    fact = "The cafe on board sells soup."
+    memory = Memory.from_defaults(memory_blocks=[StaticMemoryBlock(static_content=fact)])
+    stock = index_of(DOCUMENT).as_chat_engine("context", Scripted(replies=[fact]), memory=memory)
+    response = GuardedChatEngine(stock, Guard(detector)).chat("What does the cafe sell?")
+    assert response.metadata["halu_guard"]["sentences"][0]["supported"]
 
 
 def test_long_memory_stays_whole_and_its_oldest_turn_still_counts(detector):

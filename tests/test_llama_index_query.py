@@ -203,5 +203,6 @@ def test_evaluator_scores_one_for_good_and_marks_what_it_could_not_judge(detecto
     good, bad, empty = (evaluator.evaluate(QUESTION, one, [DOCUMENT]) for one in (RIGHT, WRONG, ""))
     assert good.passing and good.score > 0.7
     assert not bad.passing and bad.score == 1 - report_of(bad)["score"] and WRONG in bad.feedback
+    assert evaluator.evaluate(QUESTION, RIGHT).invalid_result
     broken = HallucinationEvaluator(Detector(nli=tmp_path)).evaluate(QUESTION, RIGHT, [DOCUMENT])
     assert (empty.invalid_result, broken.invalid_result, broken.passing) == (True, True, False)

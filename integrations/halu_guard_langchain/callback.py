@@ -1,7 +1,7 @@
 """A callback that checks every reply of a chain against what that request retrieved."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
@@ -29,15 +29,21 @@ _reporting = ContextVar("reporting", default=False)
 
 
 @dataclass
-class _Request:
-    """One root run, and the runs below it."""
+class _Run:
+    """A run that has not ended, with what it and the runs below it have retrieved."""
 
-    root: UUID
-    runs: set[UUID] = field(default_factory=set)
+    parent: "_Run | None"
+    explicit: Any
     query: str | None = None
     documents: list[Document] | None = None
-    explicit: Any = None
-    messages: dict[UUID, Sequence[BaseMessage]] = field(default_factory=dict)
+    messages: Sequence[BaseMessage] = ()
+    below: set[UUID] = field(default_factory=set)
+
+    def upwards(self) -> Iterator["_Run"]:
+        run: _Run | None = self
+        while run:
+            yield run
+            run = run.parent
 
 
 class HallucinationCallbackHandler(BaseCallbackHandler):
@@ -53,7 +59,7 @@ class HallucinationCallbackHandler(BaseCallbackHandler):
     ) -> None:
         self._policy = Policy(detector_or_default(detector))
         self._on_report = on_report
-        self._requests: dict[UUID, _Request] = {}
+        self._runs: dict[UUID, _Run] = {}
         self._lock = threading.Lock()
 
     def on_chain_start(self, serialized: Any, inputs: Any, **run: Any) -> None:
@@ -63,34 +69,39 @@ class HallucinationCallbackHandler(BaseCallbackHandler):
         self._enter(run)
 
     def on_retriever_start(self, serialized: Any, query: str, **run: Any) -> None:
-        request = self._enter(run)
-        with self._lock:
-            if request.documents is None:
-                request.query, request.documents = query, []
+        self._enter(run).query = query
 
     def on_chat_model_start(
         self, serialized: Any, messages: list[list[BaseMessage]], **run: Any
     ) -> None:
-        self._enter(run).messages[run["run_id"]] = messages[0]
+        self._enter(run).messages = messages[0]
 
     def on_llm_start(self, serialized: Any, prompts: list[str], **run: Any) -> None:
-        self._enter(run).messages[run["run_id"]] = [HumanMessage(prompts[0])]
+        self._enter(run).messages = [HumanMessage(prompts[0])]
 
     def on_retriever_end(self, documents: Sequence[Document], **run: Any) -> None:
-        request = self._leave(run)
+        ended = self._leave(run)
         with self._lock:
-            if request and (found := request.documents) is not None:
-                found.extend(document for document in documents if document not in found)
+            for above in ended.upwards() if ended else ():
+                found = above.documents or []
+                above.documents = [*found, *(one for one in documents if one not in found)]
+                above.query = above.query or (ended.query if ended else None)
 
     def on_llm_end(self, response: LLMResult, **run: Any) -> None:
-        request = self._leave(run)
-        if request is None or _reporting.get():
+        ended = self._leave(run)
+        if ended is None or _reporting.get():
             return
-        sources = request.documents if request.explicit is None else request.explicit
-        known = context(request.messages.pop(run["run_id"], ()), sources, request.query)
+        # The nearest run that retrieved: those further up may serve other questions too.
+        nearest = next((one for one in ended.upwards() if one.documents is not None), ended)
+        sources = nearest.documents if ended.explicit is None else ended.explicit
+        known = context(ended.messages, sources, nearest.query)
         is_guarded = GUARDED_TAG in (run.get("tags") or ())
         for one in response.generations[0]:
             self._hand_over(_guards_report(one) if is_guarded else self._check(one, known))
+
+    def on_custom_event(self, name: str, data: Any, **run: Any) -> None:
+        if name == METADATA_KEY and not _reporting.get():
+            self._hand_over(Report.model_validate(data))
 
     def _ended(self, outcome: Any, **run: Any) -> None:
         self._leave(run)
@@ -99,24 +110,21 @@ class HallucinationCallbackHandler(BaseCallbackHandler):
     on_chain_error = on_tool_error = _ended  # type: ignore[assignment]
     on_retriever_error = on_llm_error = _ended  # type: ignore[assignment]
 
-    def _enter(self, run: dict[str, Any]) -> _Request:
+    def _enter(self, run: dict[str, Any]) -> _Run:
         with self._lock:
-            request = self._requests.get(run.get("parent_run_id") or run["run_id"])
-            request = request or _Request(run["run_id"])
-            request.runs.add(run["run_id"])
-            if (explicit := configured_sources()) is not None:
-                request.explicit = explicit
-            self._requests[run["run_id"]] = request
-            return request
+            parent = self._runs.get(run.get("parent_run_id") or run["run_id"])
+            started = self._runs[run["run_id"]] = _Run(parent, configured_sources())
+            *_, root = started.upwards()
+            root.below.add(run["run_id"])
+            return started
 
-    def _leave(self, run: dict[str, Any]) -> _Request | None:
+    def _leave(self, run: dict[str, Any]) -> _Run | None:
         with self._lock:
-            request = self._requests.pop(run["run_id"], None)
-            if request and request.root == run["run_id"]:
-                # A cancelled run below the root may never report its own end.
-                for member in request.runs:
-                    self._requests.pop(member, None)
-            return request
+            ended = self._runs.pop(run["run_id"], None)
+            # A cancelled run below the root may never report its own end.
+            for member in ended.below if ended else ():
+                self._runs.pop(member, None)
+            return ended
 
     def _check(self, generation: Generation, known: dict[str, Any]) -> Report | None:
         message = generation.message if isinstance(generation, ChatGeneration) else None

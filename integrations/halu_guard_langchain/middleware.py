@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+from langchain_core.callbacks import adispatch_custom_event, dispatch_custom_event
 from langchain_core.messages import convert_to_messages
 from langchain_core.runnables.config import ensure_config, merge_configs, var_child_runnable_config
 from langgraph.constants import TAG_NOSTREAM
@@ -13,6 +14,7 @@ from langgraph.constants import TAG_NOSTREAM
 from halu_guard import Guard, GuardError, GuardResult
 from halu_guard.guard.attempts import Draft, Feedback
 from halu_guard.guard.guard import policy_of
+from halu_guard.guard.result import METADATA_KEY
 from halu_guard_langchain.messages import (
     GUARDED_TAG,
     configured_sources,
@@ -28,7 +30,8 @@ _Response = ModelResponse[Any]
 class GuardMiddleware(AgentMiddleware):
     """Checks each answer against the tool results and the history before it enters the state.
 
-    The report is in the answer's `response_metadata["halu_guard"]`.
+    The report is in the answer's `response_metadata["halu_guard"]`, and in a custom event of that
+    name.
     """
 
     def __init__(self, guard: Guard | None = None) -> None:
@@ -44,7 +47,10 @@ class GuardMiddleware(AgentMiddleware):
             with self._drafting():
                 return _draft(request, handler(_with(request, feedback)))
 
-        return _response(*self._policy.settle(write))
+        response, result = self._policy.settle(write)
+        if result:
+            dispatch_custom_event(METADATA_KEY, result.metadata[METADATA_KEY])
+        return _response(response, result)
 
     async def awrap_model_call(
         self,
@@ -57,7 +63,10 @@ class GuardMiddleware(AgentMiddleware):
             with self._drafting():
                 return _draft(request, await handler(_with(request, feedback)))
 
-        return _response(*await self._policy.asettle(write))
+        response, result = await self._policy.asettle(write)
+        if result:
+            await adispatch_custom_event(METADATA_KEY, result.metadata[METADATA_KEY])
+        return _response(response, result)
 
     @contextmanager
     def _drafting(self) -> Iterator[None]:

@@ -136,6 +136,8 @@ class _Turn:
     message: str
     given: _History
     history: list[ChatMessage]
+    # What the memory's blocks added to the prompt, as the drafts read it.
+    recalled: list[ChatMessage] = field(default_factory=list)
 
     def engine(self, feedback: Feedback) -> Any:
         """The feedback goes into the history, so that nodes are still found by the question."""
@@ -143,18 +145,22 @@ class _Turn:
         rejected = [asked, *feedback, {"role": "assistant", "content": "Understood."}]
         engine = copy.copy(self.stock)
         extra = as_messages(rejected) if feedback else []
-        engine._memory = ScratchMemory(self.memory, self.given, extra)
+        engine._memory = ScratchMemory(self.memory, self.given, extra, self.recalled)
         return engine
 
     def known(self, response: Any) -> dict[str, Any]:
         opening = as_history(getattr(self.stock, "_prefix_messages", None) or [])
         if system := getattr(self.stock, "_system_prompt", None):
             opening.append({"role": "system", "content": system})
-        retrieves = bool(response.source_nodes) or hasattr(self.stock, "_retriever")
+        # An engine that streams from a query engine leaves the nodes in that one's response.
+        nodes = response.source_nodes or [
+            node for one in response.sources for node in getattr(one.raw_output, "source_nodes", ())
+        ]
+        retrieves = bool(nodes) or hasattr(self.stock, "_retriever")
         return {
             "prompt": self.message,
-            "history": [*opening, *as_history(self.history)],
-            "sources": as_sources(response.source_nodes) if retrieves else None,
+            "history": [*opening, *as_history([*self.recalled, *self.history])],
+            "sources": as_sources(nodes) if retrieves else None,
         }
 
     def draft(self, response: Any) -> Draft[Any]:

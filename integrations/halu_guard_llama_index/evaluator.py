@@ -39,21 +39,25 @@ class HallucinationEvaluator(BaseEvaluator):
         contexts: Sequence[str] | None = None,
         **kwargs: Any,
     ) -> ReportedEvaluation:
-        """An answer that was not checked, or has no claim, gives an `invalid_result`."""
+        """An answer without a claim, without contexts or without a check gives an `invalid_result`."""
         known = {"prompt": query, "sources": contexts}
         result = await asyncio.to_thread(self._policy.judge, answered(response or ""), known)
         report = result.report
-        unscored = report.error.message if report.error else "The answer makes no claim."
+        reason = report.error.message if report.error else None
+        if report.status == "no_claims":
+            reason = "The answer makes no claim."
+        elif report.passed and not report.basis:
+            reason = "There are no contexts to compare the answer with."
         flagged = [f"{one.kind}: {one.text}" for one in report.sentences if one.flagged]
         return ReportedEvaluation(
             query=query,
             response=response,
             contexts=[contexts] if isinstance(contexts, str) else contexts,
-            passing=report.passed,
+            passing=None if reason and report.passed else report.passed,
             score=None if report.score is None else 1 - report.score,
             feedback="\n".join(flagged) or None,
-            invalid_result=report.score is None,
-            invalid_reason=unscored if report.score is None else None,
+            invalid_result=reason is not None,
+            invalid_reason=reason,
             metadata=result.metadata,
         )
 

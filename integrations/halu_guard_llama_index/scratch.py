@@ -8,16 +8,25 @@ from llama_index.core.memory import BaseMemory
 
 
 class ScratchMemory(BaseMemory):
-    """Reads as the user's memory does, or as `given`, and keeps every write to itself."""
+    """Reads as the user's memory does, or as `given`, and keeps every write to itself.
+
+    The system messages that the user's memory hands out are noted in `recalled`.
+    """
 
     _real: BaseMemory = PrivateAttr()
     _given: list[ChatMessage] | None = PrivateAttr()
     _added: list[ChatMessage] = PrivateAttr()
+    _recalled: list[ChatMessage] = PrivateAttr()
 
     def __init__(
-        self, real: BaseMemory, given: list[ChatMessage] | None, added: list[ChatMessage]
+        self,
+        real: BaseMemory,
+        given: list[ChatMessage] | None,
+        added: list[ChatMessage],
+        recalled: list[ChatMessage],
     ) -> None:
         super().__init__()
+        self._recalled = recalled
         self._real, self._given, self._added = real, given, added
 
     @classmethod
@@ -29,13 +38,18 @@ class ScratchMemory(BaseMemory):
         return cls(**kwargs)
 
     def get(self, input: str | None = None, **kwargs: Any) -> list[ChatMessage]:
-        stored = self._real.get(input=input, **kwargs) if self._given is None else self._given
-        return [*stored, *self._added]
+        if self._given is not None:
+            return self.get_all()
+        return self._after(self._real.get(input=input, **kwargs))
 
     async def aget(self, input: str | None = None, **kwargs: Any) -> list[ChatMessage]:
         if self._given is not None:
-            return self.get()
-        return [*await self._real.aget(input=input, **kwargs), *self._added]
+            return self.get_all()
+        return self._after(await self._real.aget(input=input, **kwargs))
+
+    def _after(self, stored: list[ChatMessage]) -> list[ChatMessage]:
+        self._recalled[:] = [message for message in stored if message.role == "system"]
+        return [*stored, *self._added]
 
     def get_all(self) -> list[ChatMessage]:
         return [*(self._real.get_all() if self._given is None else self._given), *self._added]

@@ -160,7 +160,8 @@ class Detector:
         from halu_guard.verdict.published import published_verdict
         from halu_guard.verdict.trained import trained_verdict
 
-        lifted = Lifted(exchange) if "grounding" in self._signals else None
+        lifts = self._settings.pasted_sources and "grounding" in self._signals
+        lifted = Lifted(exchange) if lifts else None
         exchange = lifted.exchange if lifted else exchange
         claims = find_claims(exchange.response, exchange.question)
         if not claims:

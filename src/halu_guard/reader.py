@@ -55,7 +55,7 @@ class Reader:
         self.uncertainty = Uncertainty(self.proxy, settings)
         self.coherence = Coherence(self.nli)
         self.grounding = Grounding(self.nli, self.embedder)
-        self.turns = TurnGraph(self.pipeline, self.embedder)
+        self.turns = TurnGraph(self.pipeline, self.embedder, finds_pasted=settings.pasted_sources)
         self.history = History(self.nli, self.turns)
         self.relevance = Relevance(self.nli, self.turns)
         self.arithmetic = Arithmetic()

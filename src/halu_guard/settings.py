@@ -22,6 +22,7 @@ class Settings(BaseModel):
     # A name, a folder or a spacy.Language; the type is open so that spaCy is not imported here.
     spacy: Any = None
     amr: Path | None = None
+    pasted_sources: bool = True
     dialogue: Path | None = None
     max_links: int = Field(default=1, ge=1)
     quantile: float = Field(default=0.8, ge=0, le=1)

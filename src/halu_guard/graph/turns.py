@@ -14,9 +14,11 @@ from halu_guard.graph.short_answers import completed
 from halu_guard.models.embedder import Embedder
 from halu_guard.models.pipeline import Pipeline
 from halu_guard.text.claims import find_claims
+from halu_guard.text.pasted import find_pasted
 from halu_guard.text.persons import from_other_side, persons
 from halu_guard.text.quantities import Quantity, find_quantities, weekdays_spanned
 from halu_guard.text.records import statements
+from halu_guard.text.sentences import Range
 from halu_guard.text.words import find_words, rejoined, spaced
 
 _REMEMBERED_CHARACTERS = 1_000_000
@@ -43,7 +45,10 @@ class Said:
 
 @dataclass(frozen=True)
 class Content:
-    """What a turn holds, wherever it stands. `vectors` has a row for each of `said`."""
+    """What a turn holds, wherever it stands. `vectors` has a row for each of `said`.
+
+    `pasted` are the parts of a user's turn that are documents, not the user's own words.
+    """
 
     size: int
     vector: NDArray[np.float32]
@@ -51,6 +56,7 @@ class Content:
     stems: frozenset[str]
     said: list[Said]
     vectors: NDArray[np.float32]
+    pasted: list[Range]
 
 
 @dataclass(frozen=True)
@@ -65,7 +71,8 @@ class Node:
 class TurnGraph:
     """Remembers contents by their text alone, so no conversation can change another's result."""
 
-    def __init__(self, pipeline: Pipeline, embedder: Embedder) -> None:
+    def __init__(self, pipeline: Pipeline, embedder: Embedder, *, finds_pasted: bool) -> None:
+        self._finds_pasted = finds_pasted
         self._pipeline = pipeline
         self._embedder = embedder
         self._lock = threading.Lock()
@@ -107,6 +114,8 @@ class TurnGraph:
             parts = [
                 (one.start, one.end, voiced(rejoined(one.wording))) for one in statements(text)
             ]
+        may_paste = role == "user" and self._finds_pasted
+        pasted = find_pasted(text, is_system=False) if may_paste else None
         wordings = [wording for _, _, wording in parts]
         # A tool's result can hold thousands of fields, and they have no grammar to parse.
         docs = [] if role == "tool" else self._pipeline.parse(wordings)
@@ -119,6 +128,7 @@ class TurnGraph:
             stems=mentions.stems(text),
             said=said,
             vectors=vectors[1:],
+            pasted=pasted.documents if pasted else [],
         )
 
 

@@ -112,8 +112,9 @@ class _Run(Generic[Payload]):
                 {"role": "assistant", "content": draft.text},
                 {"role": "user", "content": feedback(report)},
             ]
-        # Silence after our feedback is no better answer.
-        is_silent = len(self._attempts) > 1 and not draft.text.strip()
+        # A retry must answer, decline or ask back. "Understood." is no better reply.
+        is_silent = len(self._attempts) > 1 and report.status == "no_claims"
+        is_silent = is_silent and not (declines(draft.text) or draft.text.rstrip().endswith("?"))
         self._is_accepted = not (report.flagged or is_silent)
         return not self._is_accepted
 

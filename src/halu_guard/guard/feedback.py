@@ -4,7 +4,6 @@ import json
 
 from halu_guard.report import Kind, Report
 
-_QUOTED_EVIDENCE = 2
 _PROBLEMS: dict[Kind | None, str] = {
     "contradicts_source": "the evidence says otherwise",
     "incoherence": "it contradicts what was said before",
@@ -23,7 +22,7 @@ def feedback(report: Report) -> str:
         {
             "sentence": sentence.text,
             "problem": _PROBLEMS[sentence.kind],
-            "evidence": [evidence.text for evidence in sentence.evidence[:_QUOTED_EVIDENCE]],
+            "evidence": [evidence.text for evidence in sentence.evidence],
         }
         for sentence in report.sentences
         if sentence.flagged

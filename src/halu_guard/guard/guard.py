@@ -3,7 +3,7 @@
 import asyncio
 import copy
 import inspect
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, get_args
 
 from halu_guard.detector import Detector
@@ -66,7 +66,7 @@ class Guard:
         sources: Sources | None = None,
     ) -> GuardResult:
         """Call `generate` until its reply passes. It gets a copy of `messages` each time."""
-        call = _Call(messages, sources)
+        call = _Call(generate, messages, sources)
         _, result = self._policy.settle(lambda more: call.draft(generate(call.messages(more))))
         assert result is not None
         return result
@@ -78,7 +78,7 @@ class Guard:
         sources: Sources | None = None,
     ) -> GuardResult:
         """`run` without blocking the event loop. A plain function is called in a worker thread."""
-        call = _Call(messages, sources)
+        call = _Call(generate, messages, sources)
 
         async def write(more: Feedback) -> Draft[None]:
             if inspect.iscoroutinefunction(generate):
@@ -94,8 +94,14 @@ class Guard:
 class _Call:
     """Validates the input at once, so that no LLM call is paid for that cannot be checked."""
 
-    def __init__(self, messages: Sequence[Mapping[str, Any]], sources: Sources | None) -> None:
-        self._messages = list(messages) if inspect.isgenerator(messages) else messages
+    def __init__(
+        self, generate: object, messages: Iterable[Mapping[str, Any]], sources: Sources | None
+    ) -> None:
+        if not callable(generate):
+            raise InputError(
+                f'"generate" must be a function of the messages, got {name_of(generate)}.'
+            )
+        self._messages = list(messages) if isinstance(messages, Iterator) else messages
         history = parse_messages(self._messages)
         exchange = Exchange.parse({"response": "", "history": history, "sources": sources})
         self._known = {"history": exchange.history, "sources": exchange.sources}

@@ -3,22 +3,23 @@
 import re
 from dataclasses import dataclass
 
-from halu_guard.text.persons import persons
 from halu_guard.text.sentences import Range, all_sentences
 from halu_guard.text.speech_acts import is_question, is_request
 
 _MATERIAL = (
     r"(?:context|documents?|docs?|sources?|passages?|excerpts?|snippets?|extracts?|articles?|"
-    r"(?:search[ _])?results?|references?|knowledge(?:[ _]base)?|information)"
+    r"search[ _]results?|knowledge(?:[ _]base)?|information)"
 )
 # A list of LangChain documents, formatted as a template formats any object.
 _REPR = re.compile(r"""page_content=(['"])((?:\\.|(?!\1)[^\\])*+)\1""", re.DOTALL)
+_METADATA = re.compile(r"Document\((?:id=[^,]{0,80}, )?metadata=\{(.{0,2000}?)\}, page_content=")
 _TAG = re.compile(rf"<((?:retrieved[_-]?)?{_MATERIAL})(?: [^<>\n]{{0,200}})?>", re.I)
 _INNER_TAG = re.compile(r"</?[\w-]{1,40}(?: [^<>\n]{0,200})?>")
 _LABEL = re.compile(
     rf"(?:^[ \t#*]{{0,8}}|(?<=[.?] ))(?:(?:retrieved|relevant|provided|supporting|source) )?"
-    rf"(?!information){_MATERIAL}(?: ?\[?\d{{1,3}}\]?)?\**(?::\**|[ \t]*\n)"
-    rf"|\b(?:following|this|these|the) (?:retrieved |provided )?(?!information){_MATERIAL}:",
+    rf"(?!information){_MATERIAL}(?: ?\[?\d{{1,3}}\]?)?\**:\**"
+    rf"|^[#*]{{1,6}} ?{_MATERIAL}\**[ \t]*\n"
+    rf"|\b(?:following|this|these|the|relevant) (?:retrieved |provided )?(?:{_MATERIAL}|data):",
     re.I | re.M,
 )
 _ANNOUNCEMENT = re.compile(
@@ -28,7 +29,7 @@ _ANNOUNCEMENT = re.compile(
     re.I,
 )
 _QUESTION = re.compile(
-    r"(?:^[ \t#*]{0,8}|(?<=[.\]] ))(?:user(?:'s)? )?(?:question|query|q)\**(?::\**|[ \t]*\n)",
+    r"(?:^[ \t#*]{0,8}|(?<=[.\]] ))(?:user(?:'s)? )?(?:question|query|q|respond to this prompt)\**(?::\**|[ \t]*\n)",
     re.I | re.M,
 )
 _CLOSING = re.compile(
@@ -36,14 +37,22 @@ _CLOSING = re.compile(
     re.I | re.M,
 )
 _ORDER = re.compile(
-    r"(?:if (?:you|the (?:answer|context))|use|using|do not|don't|only|keep|given the|based on|"
-    r"you are|you must|you should|respond|reply|cite|be (?:brief|concise)|just say)\b",
+    r"(?:if (?:you|the)|use|using|do not|don't|only|keep|given the|based on|you are|you must|"
+    r"you should|respond|reply|cite|be|just say)\b",
+    re.I,
+)
+# A document can give orders too, but not about answering.
+_ON_ANSWERING = re.compile(
+    rf"\b(?:answer\w*|question|query|respon\w+|reply|cite|concise|brief|sentences?|assistant|"
+    rf"make (?:\w+ )?up|{_MATERIAL})\b",
     re.I,
 )
 _LINE = re.compile(r"[^\n]*\w[^\n]*")
 _BLANK_LINE = re.compile(r"\n[ \r]?\n")
 _ASKS_ABOUT = re.compile(r"\?|\b(?:summar|tl;?dr|tell me|describe|explain|answer|list)", re.I)
-_UNMARKED_WORDS = 6
+_OTHER_WORK = re.compile(r"\s*(?:please )?(?:translate|write|rewrite|proofread|create|fix)\b", re.I)
+_OWN_AFFAIRS = re.compile(r"\b(?:I|[Mm]y|[Tt]he user)\b")
+_UNMARKED_SENTENCES = 3
 
 
 @dataclass(frozen=True)
@@ -65,7 +74,7 @@ def find_pasted(text: str, *, is_system: bool) -> Pasted | None:
     else:
         start = 0
     found = _quoted(text) or _tagged(text) or _labelled(text) or _set_apart(text, start, is_system)
-    if found is None:
+    if found is None or (_OTHER_WORK.match(text) and not _QUESTION.search(text)):
         return None
     (first, last), documents = found
     rest = [(0, first), (last, len(text))]
@@ -103,7 +112,8 @@ def _quoted(text: str) -> _Found | None:
         return None
     opening = text.find("Document(", 0, matches[0].start())
     whole = (matches[0].start() if opening < 0 else opening, matches[-1].end())
-    return whole, [match.span(2) for match in matches]
+    parts = [m.span(2) for m in matches] + [m.span(1) for m in _METADATA.finditer(text)]
+    return whole, parts
 
 
 def _tagged(text: str) -> _Found | None:
@@ -130,8 +140,10 @@ def _labelled(text: str) -> _Found | None:
     lines = [match.span() for match in _LINE.finditer(text, label.end(), end)]
     while len(lines) > 1 and _is_wording_of_template(text[slice(*lines[-1])], asks=not question):
         end = lines.pop()[0]
-    # "Context: I run a bakery" is how people describe their own situation.
-    if not _QUESTION.search(text) and "speaker" in persons(text[label.end() : end][:80]):
+    # "Context: the laptop runs hot. What should I do?" is someone's own situation.
+    is_template = _QUESTION.search(text) or _ANNOUNCEMENT.search(text[: label.end()])
+    near = f"{text[: label.start()]} {text[label.end() : end][:40]} {text[end:]}"
+    if not is_template and _OWN_AFFAIRS.search(near):
         return None
     return (label.start(), end), [(label.end(), end)]
 
@@ -152,19 +164,24 @@ def _set_apart(text: str, start: int, is_system: bool) -> _Found | None:
         # The retriever found nothing, and the template is all that is left.
         asked = _last(_QUESTION, text)
         return ((asked.start(), asked.start()), []) if is_announced and asked else None
-    body = text[first:last]
-    is_asked_about = bool(question or _ASKS_ABOUT.search(around))
-    is_prose = len(body.split()) >= _UNMARKED_WORDS and "```" not in text and "." in body
-    # A sum that is set as a puzzle has its question on the next line, not in a paragraph.
-    is_prose &= bool(_BLANK_LINE.search(f"{text[:first][-4:]}.{text[last : last + 4]}"))
-    is_unmarked = is_asked_about and is_prose and not persons(body[:200]) and not is_system
-    return ((first, last), [(first, last)]) if is_announced or is_unmarked else None
+    # With no marker at all, only what looks like a retrieved chunk counts.
+    is_chunk = (
+        len(all_sentences(text[first:last])) >= _UNMARKED_SENTENCES
+        and _BLANK_LINE.search(f"{text[:first][-4:]}.{text[last : last + 4]}")
+        and _ASKS_ABOUT.search(around)
+        and "```" not in text
+    )
+    is_own = is_system or _OWN_AFFAIRS.search(f"{around} {text[first:last][:200]}")
+    if is_announced or (question and not is_system) or (is_chunk and not is_own):
+        return (first, last), [(first, last)]
+    return None
 
 
 def _is_wording_of_template(line: str, *, asks: bool) -> bool:
     """With `asks`, a question counts too: there is no label that marks it elsewhere."""
     first, *others = [line[a:b] for a, b in all_sentences(line)] or [line]
-    is_order = _ORDER.match(first) or (is_request(first) and not is_question(first))
+    is_order = bool(_ORDER.match(first) and _ON_ANSWERING.search(line))
+    is_order |= is_request(first) and not is_question(first)
     is_frame = _CLOSING.match(line) or (_ANNOUNCEMENT.search(first) and len(first.split()) < 30)
     is_asked = asks and len(others) < 2 and is_question([first, *others][-1])
     return bool(is_order or is_frame or is_asked)

@@ -27,8 +27,10 @@ _MEMBERS = 3
 _DROPOUT = 0.3
 _RATE = 3e-3
 _DECAY = 0.1
-_PENALTY = 50
-_GRAPH_PENALTY = 100
+# Squared-weight penalties on the linear path and on the last layer of the graph's.
+_PENALTY = 20
+_GRAPH_PENALTY = 300
+# Training starts near the rate of faults, about one round in ten.
 _FIRST_BIAS = -4.0
 _EPOCHS = 10
 _BATCH = 96

@@ -33,8 +33,11 @@ class Witness:
 
     @property
     def role(self) -> Role:
-        """Who said it."""
-        return self.node.turn.role
+        """Who said it. A document that the user pasted counts as a tool's result does."""
+        is_pasted = any(
+            a < self.said.end and self.said.start < b for a, b in self.node.content.pasted
+        )
+        return "tool" if is_pasted else self.node.turn.role
 
     @property
     def text(self) -> str:
