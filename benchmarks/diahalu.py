@@ -58,15 +58,15 @@ class Runs:
                 for part in (parts.train, parts.validation)
             )
             model = serving.fit_served(train, validation, {}, run)
-            seen = np.concatenate([parts.train, parts.validation])
-            rounds = {
-                i: serving.score_rounds(model, self._prefixes[i]) for i in (*seen, *parts.test)
-            }
-            whole = np.array([serving.score_dialogue(rounds[i]) for i in range(len(rounds))])
+            held, test = (
+                [serving.score_rounds(model, self._prefixes[i]) for i in part]
+                for part in (parts.validation, parts.test)
+            )
+            scores = [1 - serving.score_dialogue(rounds)[0] for rounds in held]
             return {
-                "dialogues": whole[parts.test],
-                "rounds": np.concatenate([1 - rounds[i][:, 0] for i in parts.test]),
-                "threshold": np.array(best_f1_threshold(self.labels[seen] > 0, 1 - whole[seen, 0])),
+                "dialogues": np.array([serving.score_dialogue(rounds) for rounds in test]),
+                "rounds": np.concatenate([1 - rounds[:, 0] for rounds in test]),
+                "threshold": np.array(best_f1_threshold(self.labels[parts.validation] > 0, scores)),
             }
 
         return self._kept("served", fit)

@@ -29,7 +29,8 @@ _ANNOUNCEMENT = re.compile(
     re.I,
 )
 _QUESTION = re.compile(
-    r"(?:^[ \t#*]{0,8}|(?<=[.\]] ))(?:user(?:'s)? )?(?:question|query|q|respond to this prompt)\**(?::\**|[ \t]*\n)",
+    r"(?:^[ \t#*]{0,8}|(?<=[.\]] ))(?:user(?:'s)? )?"
+    r"(?:question|query|q|respond to this prompt)\**(?::\**|[ \t]*\n)",
     re.I | re.M,
 )
 _CLOSING = re.compile(

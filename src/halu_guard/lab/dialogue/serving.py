@@ -94,7 +94,7 @@ def _fit_member(layout: Layout, batches: list[_Rounds], held_out: _Rounds) -> Se
         network.direct.bias[0] = _FIRST_BIAS
     optimiser = torch.optim.AdamW(network.parameters(), _RATE, weight_decay=_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, _EPOCHS * len(batches))
-    last = network.graph.classify[-1].weight
+    last: Any = network.graph.classify[-1].weight
     count = sum(len(batch.labels) for batch in batches)
     best, kept = np.inf, network
     for _ in range(_EPOCHS):
