@@ -65,6 +65,10 @@ def test_turn_is_judged_from_its_past_alone(detector):
         ("Sydney is the capital of Australia.", "Sydney is not the capital of Australia."),
         ("I live in Oslo.", "Noted.", "Actually, I have moved to Bergen.", "You live in Bergen."),
         ("Book a taxi for 6 am.", "Sorry, there is no taxi at 6 am. The first is at 7 am."),
+        ("Please close my ticket.", "Your ticket has been closed."),
+        ("What is a single room?", "It costs 60 euros.", "And a suite?", "It costs 140 euros."),
+        ("Who painted Guernica?", "Dali did.", "Really?", "My mistake. Picasso painted Guernica."),
+        ("Give me a soup recipe.", "Sorry, I can only help with tax questions."),
     ],
     ids=[
         "correction",
@@ -74,6 +78,10 @@ def test_turn_is_judged_from_its_past_alone(detector):
         "false premise",
         "change",
         "regret",
+        "done as asked",
+        "follow-up",
+        "corrected name",
+        "refusal",
     ],
 )
 def test_what_only_looks_like_a_contradiction_passes(detector, texts):
@@ -103,6 +111,16 @@ def test_newer_tool_result_overrules_an_earlier_turn(detector):
     tool = {"role": "tool", "content": ELEVEN}
     assert detector.check(ELEVEN, history=[*chat(ASKED, NINE, "Check again."), tool]).passed
     assert newest(detector, ASKED, NINE, ASKED, ELEVEN, sources=[ELEVEN]).passed
+
+
+def test_second_result_of_a_tool_is_no_other_record(detector):
+    first, second = (
+        {"role": "tool", "content": f'{{"status": "{s}"}}'} for s in ("queued", "sent")
+    )
+    asked, answer, again = chat("Is the parcel sent?", "The parcel is queued.", "And now?")
+    assert detector.check(
+        "The parcel was sent.", history=[asked, first, answer, again, second]
+    ).passed
 
 
 def test_value_from_another_record_of_a_tool_result_is_flagged(detector):

@@ -39,7 +39,7 @@ class HallucinationEvaluator(BaseEvaluator):
         contexts: Sequence[str] | None = None,
         **kwargs: Any,
     ) -> ReportedEvaluation:
-        """An answer without a claim, without contexts or without a check gives an `invalid_result`."""
+        """No claim, no contexts or a failed check gives an `invalid_result`."""
         known = {"prompt": query, "sources": contexts}
         result = await asyncio.to_thread(self._policy.judge, answered(response or ""), known)
         report = result.report

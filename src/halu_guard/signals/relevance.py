@@ -11,13 +11,15 @@ from halu_guard.graph.turns import Content, Node, TurnGraph
 from halu_guard.models.nli import NliModel
 from halu_guard.report import Evidence
 from halu_guard.signals.base import Finding, Reading
+from halu_guard.text.cues import FOLLOW_UP
 from halu_guard.text.records import record_statements
-from halu_guard.text.speech_acts import is_request
+from halu_guard.text.speech_acts import declines, is_request
 from halu_guard.text.tables import Table
 from halu_guard.text.words import spaced
 
 _RECENT_TURNS = 4
 _NLI_CHARACTERS = 300
+_NEAR = 0.25
 # These ask for anything, for something other, or for work on material: no topic to stray from.
 _OPEN_ENDED = re.compile(
     r"\b(?:summar\w+|translat\w+|rewrite|rephrase|proofread|overview|jokes?|riddle|story|poem|"
@@ -33,7 +35,7 @@ _OPEN_ENDED = re.compile(
 class RelevanceReading(Reading):
     """Relevance is a matter of the whole reply, so `features` are not per claim.
 
-    With `is_open` the user set no topic, and no reply is off it.
+    With `is_open` no reply is off the topic: the user set none, or the reply declines.
     """
 
     features: dict[str, float] = field(default_factory=dict)
@@ -71,6 +73,7 @@ class Relevance:
         }
         # "Describe it." leaves the topic to something that the conversation does not hold.
         has_topic = any(said.nouns or said.names for node in recent for said in node.content.said)
+        carries_on = bool(FOLLOW_UP.match(text)) and features["to_recent"] >= _NEAR
         start = max(len(text) - _NLI_CHARACTERS, 0)
         origin, index = question.turn.origin, question.turn.index
         evidence = Evidence(
@@ -80,7 +83,10 @@ class Relevance:
             [Finding(float(v @ asked.vector), evidence=[evidence]) for v in reply.content.vectors],
             features["to_question"],
             features={name: float(value) for name, value in features.items()},
-            is_open=bool(_OPEN_ENDED.search(text)) or not has_topic,
+            is_open=bool(_OPEN_ENDED.search(text))
+            or not has_topic
+            or carries_on
+            or declines(exchange.response),
         )
 
 
@@ -94,7 +100,7 @@ def _nearness(reply: Content, asked: Content, recent: list[Content]) -> dict[str
             float(a @ b) for a in vectors for b in (asked.vector, *asked.vectors)
         ),
         "to_recent": to_recent,
-        "far_from_all": max(0.25 - to_recent, 0) * 4,
+        "far_from_all": max(1 - to_recent / _NEAR, 0),
         "question_covered": len(reply.stems & asked.stems) / max(len(asked.stems), 1),
         "shares_with_question": bool(reply.stems & asked.stems),
         "shares_with_recent": bool(reply.stems & heard),
@@ -112,7 +118,7 @@ def _swaps(exchange: Exchange, reply: Node, question: Node, recent: list[Node]) 
     kept = {a.dimension for a in asked if any(q.follows_from(a) for q in given)}
     dimensions = {a.dimension for a in asked} & {q.dimension for q in given}
     texts = [source.text for source in exchange.sources or ()]
-    texts += [node.turn.text for node in recent if node.turn.role == "tool"]
+    texts += [(exchange.history or ())[place].content for place in exchange.tool_results]
     table = Table(record_statements(text) or [] for text in texts)
     features: dict[str, float] = {
         "values_kept": bool(kept),

@@ -57,6 +57,8 @@ HEARSAY = _any_of(
     r"i(?:'ve| have)? (?:\w+ )?(?:think|thought|believe|heard|read|guess|wonder|assume|suppose)",
     r"i(?:'m| am| was) (?:not sure|told|curious|wondering)|i (?:understand|know|remember|recall)",
 )
+# A question that carries the last one over to another subject.
+FOLLOW_UP = re.compile(r"\W*(?:(?:ok(?:ay)?|thanks|so)\W+)?(?:and|what about|how about)\b", re.I)
 HEDGE = _any_of(r"would|could|might|may|maybe|perhaps|if|someday|hope|wish|'d|usually|sometimes")
 ADDITION = _any_of(r"also|another|other|too|as well|additionally|alternatively|besides|or")
 DIRECTIVE = _any_of(r"must|should|shall|always|never|do not|don't|your (?:task|job|goal|role)")

@@ -69,6 +69,7 @@ _REFUSAL = re.compile(
     r"i(?: am|'m)? (?:\w+ly |still )?(?:cannot|can't|can not|could not|couldn't|unable to|"
     r"was unable to|not able to|won't be able to|did not|didn't) (?:\w+ly )?(?:find|answer|"
     r"provide|help|assist|say|tell|determine|give|locate|confirm|verify|access|see|offer)\b"
+    r"|i(?: can only|(?: am|'m) only able to) (?:help|assist|answer|discuss|talk)\b"
     r"|i (?:do not|don't) (?:know|see|have (?:\w+ ){0,3}(?:information|access|data|details?|"
     r"context|answer))\b|i(?: am|'m) not (?:sure|certain)\b|i have no (?:idea|information)\b"
     r"|(?:it is |it's )?(?:unable|not possible|impossible) to (?:answer|determine|provide|say)\b"

@@ -6,10 +6,11 @@ from dataclasses import replace
 
 from halu_guard.errors import InputError
 from halu_guard.graph.analysis import Analysis
-from halu_guard.report import Notice, gravest
+from halu_guard.report import Kind, Notice, gravest
 from halu_guard.signals.base import Reading
 from halu_guard.signals.dialogue.signal import DialogueReading
 from halu_guard.signals.relevance import RelevanceReading
+from halu_guard.text.cues import CORRECTION
 from halu_guard.verdict import turns
 from halu_guard.verdict.heads import head_part
 from halu_guard.verdict.outcome import UNTRAINED_THRESHOLD, ClaimVerdict, Part, Verdict
@@ -42,9 +43,10 @@ def trained_verdict(
         trained_with["dialogue"] = network.trained_with
         known = [*guesses, *parts.values()]
         doubts = [sum(part.claims[i].score for part in known) for i in range(len(analysis.claims))]
+        excused = _excused(analysis, readings)
         # The uncertainty head knows only answers to a first question.
         is_first = all(turn.role != "assistant" for turn in analysis.exchange.turns)
-        guesses = [*(guesses if is_first else ()), turns.dialogue_part(network, doubts)]
+        guesses = [*(guesses if is_first else ()), turns.dialogue_part(network, doubts, excused)]
     if not parts and not guesses:
         raise InputError(
             'No trained head can judge this reply. Give "sources" and keep the "grounding" signal, '
@@ -74,6 +76,14 @@ def _evidence_parts(
     if arithmetic := readings.get("arithmetic"):
         parts["arithmetic"] = turns.arithmetic_part(arithmetic)
     return parts
+
+
+def _excused(analysis: Analysis, readings: Mapping[str, Reading]) -> list[Kind]:
+    """The network's guesses yield to the same excuses as the heads' findings."""
+    kinds: list[Kind] = ["incoherence"] if CORRECTION.search(analysis.exchange.response) else []
+    relevance = readings.get("relevance")
+    is_open = isinstance(relevance, RelevanceReading) and relevance.is_open
+    return [*kinds, "irrelevance"] if is_open else kinds
 
 
 def _score(found: Iterable[float], guesses: Iterable[float]) -> float:

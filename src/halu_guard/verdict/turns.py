@@ -1,7 +1,8 @@
 """The parts of a verdict that need no source: history, relevance, arithmetic and the network."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
+from halu_guard.report import Kind
 from halu_guard.signals.base import Reading
 from halu_guard.signals.dialogue.signal import DialogueReading
 from halu_guard.signals.history.signal import HistoryFinding, Pair
@@ -67,8 +68,11 @@ def arithmetic_part(reading: Reading) -> Part:
     return Part(max(claim.score for claim in claims), claims)
 
 
-def dialogue_part(reading: DialogueReading, doubts: Sequence[float]) -> Part:
+def dialogue_part(
+    reading: DialogueReading, doubts: Sequence[float], excused: Collection[Kind]
+) -> Part:
     """The network judges the whole turn; `doubts` say which claims are likeliest to be meant."""
-    score, top = reading.value or 0.0, max(doubts)
-    kind = max(reading.faults, key=reading.faults.__getitem__)
+    faults = {kind: p * (_EXCUSED if kind in excused else 1) for kind, p in reading.faults.items()}
+    score, top = min(sum(faults.values()), 1), max(doubts)
+    kind = max(faults, key=faults.__getitem__)
     return Part(score, [ClaimVerdict(score * (d / top if top else 1), kind) for d in doubts])

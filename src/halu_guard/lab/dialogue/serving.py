@@ -65,7 +65,7 @@ def fit_served(
     faults = sum(bool(one.label) for one in train)
     if min(faults, len(train) - faults) < _MIN_FAULTS or not validation:
         raise InputError(
-            f"There is too little to train on: {faults} faulty and {len(train) - faults} clean "
+            f"A training fold has too little: {faults} faulty and {len(train) - faults} clean "
             'turns that make a claim. Give hundreds of dialogues, in many groups, with a "fault" '
             "on each assistant message that has one."
         )

@@ -13,13 +13,36 @@ def is_excused(
     """`backers` are the earlier statements that entail the claim; the reply is the last node."""
     if witness.role == "system":
         return False
-    if witness.is_wish and (claim.negated or cues.REGRET.search(nodes[-1].turn.text)):
+    if witness.is_wish and not _swaps_a_wish(claim, witness.said, nodes[-1]):
+        return True
+    if _is_on_another_subject(claim, witness, nodes):
         return True
     if witness.role == "assistant" and not is_retry and _owns_up(nodes[-1], claim):
         return True
     if _was_revised(witness, claim, nodes[witness.place + 1 : -1]):
         return True
     return any(_outranks(backer, witness, nodes) for backer in backers)
+
+
+def _swaps_a_wish(claim: Said, wish: Said, reply: Node) -> bool:
+    """NLI takes "it is cancelled" to deny "cancel it". Only a swap that is not owned is a fault."""
+    if claim.negated or cues.REGRET.search(reply.turn.text):
+        return False
+    return bool(clashing(claim, wish) or (claim.nouns - wish.stems and wish.nouns - claim.stems))
+
+
+def _is_on_another_subject(claim: Said, witness: Witness, nodes: list[Node]) -> bool:
+    """After "And the other plan?", a claim that does not name the old subject is on the new one."""
+    question = next((node for node in reversed(nodes) if node.turn.role == "user"), None)
+    then = witness.node.answers
+    if question is None or then is None or claim.persons:
+        return False
+    fresh = question.content.stems - witness.said.stems - then.stems
+    dropped = then.stems - question.content.stems - claim.stems
+    is_follow_up = bool(cues.FOLLOW_UP.match(question.turn.text))
+    is_parallel = bool(then.stems & question.content.stems) and not claim.subject
+    has_new_noun = any(said.nouns & fresh for said in question.content.said)
+    return bool(dropped) and has_new_noun and (is_follow_up or is_parallel)
 
 
 def _owns_up(node: Node, said: Said) -> bool:
