@@ -90,8 +90,9 @@ def print_table(title: str, columns: Iterable[str], rows: dict[str, Floats]) -> 
     names = list(columns)
     print(f"\n| {title} | {' | '.join(names)} |\n|---|{'---|' * len(names)}")
     for name, runs in rows.items():
-        cells = zip(np.nanmean(runs, 0), np.nanstd(runs, 0), strict=True)
-        print(f"| {name} | {' | '.join(f'{mean:.3f} ± {sd:.3f}' for mean, sd in cells)} |")
+        cells = zip(runs.mean(0), runs.std(0), strict=True)
+        shown = ("" if np.isnan(mean) else f"{mean:.3f} ± {sd:.3f}" for mean, sd in cells)
+        print(f"| {name} | {' | '.join(shown)} |")
 
 
 def dialogue_tables(runs: Runs, said: dict[str, list[Arrays]]) -> None:

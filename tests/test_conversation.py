@@ -46,7 +46,7 @@ def test_each_assistant_turn_has_a_report_and_an_old_fault_flags_no_later_reply(
 
 def test_conversation_score_by_hand():
     assert conversation_score([0.5, 0.2]) == pytest.approx(0.6)
-    assert conversation_score([0.1] * 500) == pytest.approx(1 - 0.9**10)
+    assert conversation_score([0.1] * 500) == pytest.approx(1 - 0.9**3)
 
 
 def test_turn_is_judged_from_its_past_alone(detector):

@@ -101,7 +101,7 @@ def test_other_parameters_than_the_trained_ones_are_uncalibrated():
     assert any("halu-guard train" in warning.message for warning in report.warnings)
 
 
-def test_grounding_alone_gives_the_same_verdict_on_a_reply_with_no_question(detector, town):
+def test_grounding_alone_gives_the_same_verdict_on_sources(detector, town):
     alone = Detector(signals=["grounding"]).check(WRONG, sources=[town])
     assert alone.score == approx(detector.check(WRONG, sources=[town]).score)
     assert list(alone.signals) == ["grounding"]

@@ -113,9 +113,9 @@ def test_splits_differ_keep_groups_whole_and_never_test_on_design_dialogues():
         assert not any(is_for_design(dialogues[i]) for i in run.test)
 
 
-def test_first_fault_of_a_dialogue_by_hand():
+def test_classes_of_a_dialogue_by_hand():
     rounds = np.array([[0.5, 0.5, 0, 0, 0, 0], [0.6, 0, 0.4, 0, 0, 0]])
-    assert serving.score_dialogue(rounds) == pytest.approx([0.3, 0.5, 0.2, 0, 0, 0])
+    assert serving.score_dialogue(rounds) == pytest.approx([0.3, 0.7 * 5 / 9, 0.7 * 4 / 9, 0, 0, 0])
 
 
 def test_table_one_by_hand():
@@ -128,6 +128,7 @@ def test_network_trained_on_a_users_dialogues_is_what_the_detector_uses(tmp_path
     def messages(number, is_faulty):
         reply = "Our prices are the best in the world" if is_faulty else "The desk opens at 9 am"
         return [
+            {"role": "assistant", "content": "Hello!"},
             {"role": "user", "content": f"What can you tell customer {number}?"},
             {"role": "assistant", "content": f"{reply}, friend.", "fault": is_faulty or None},
         ]
@@ -135,7 +136,7 @@ def test_network_trained_on_a_users_dialogues_is_what_the_detector_uses(tmp_path
     rows = [{"messages": messages(n, n % 2 and "overreliance")} for n in range(30)]
     (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
     train_dialogue([tmp_path / "rows.jsonl"], tmp_path / "own.safetensors")
-    assert "rounds 30, faulty 15, network 1" in capsys.readouterr().out
+    assert "rounds 60, faulty 15, network 1" in capsys.readouterr().out
     own = Detector(dialogue=tmp_path / "own.safetensors")
     kinds = [own.check_conversation(messages(99, fault)).kind for fault in (False, True)]
     assert kinds == [None, "overreliance"]

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 
 from halu_guard.report import ConversationReport, Report, gravest
 
-# As many as the longest dialogues in training had; beyond that, length alone adds nothing.
-_WORST_TURNS = 10
+# As with claims, a few turns decide, so that a conversation does not score high for its length.
+WORST_TURNS = 3
 
 
 def conversation_score(scores: Iterable[float]) -> float:
     """The probability that any of the worst turns is at fault, were they independent."""
-    return 1 - math.prod(1 - score for score in sorted(scores)[-_WORST_TURNS:])
+    return 1 - math.prod(1 - score for score in sorted(scores)[-WORST_TURNS:])
 
 
 def summarise(turns: list[Report]) -> ConversationReport:

@@ -1,12 +1,11 @@
 """The trained verdict: join what each signal's head makes of a reply."""
 
-import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from halu_guard.errors import InputError
 from halu_guard.graph.analysis import Analysis
-from halu_guard.report import Kind, Notice, gravest
+from halu_guard.report import KINDS, Kind, Notice
 from halu_guard.signals.base import Reading
 from halu_guard.signals.dialogue.signal import DialogueReading
 from halu_guard.signals.relevance import RelevanceReading
@@ -18,11 +17,18 @@ from halu_guard.verdict.weights import Weights
 
 Provenance = Mapping[str, Mapping[str, str]]
 
+# These point to no evidence.
+_GUESSES = ("uncertainty", "dialogue")
+
 
 def trained_verdict(
     analysis: Analysis, readings: Mapping[str, Reading], weights: Weights, provenance: Provenance
 ) -> Verdict:
-    """`provenance` says, per signal, which models made the readings."""
+    """`provenance` says, per signal, which models made the readings.
+
+    The highest part decides. Each head's score holds a base rate of its own, so joining them as
+    independent chances would count that several times.
+    """
     parts: dict[str, Part] = {}
     threshold, is_portable = UNTRAINED_THRESHOLD, False
     for name in ("grounding", "uncertainty"):
@@ -31,34 +37,29 @@ def trained_verdict(
             threshold, is_portable = scorer.threshold, scorer is getattr(weights, name).portable
             break
     parts |= _evidence_parts(readings, weights, parts.get("grounding"))
-    trained_with = {
-        name: getattr(weights, name).trained_with for name in parts if name != "arithmetic"
-    }
-    guesses = [parts.pop("uncertainty")] if "uncertainty" in parts else []
-    # The network was trained without sources, and takes any detail that they give for a risk.
-    if (
-        isinstance(network := readings.get("dialogue"), DialogueReading)
-        and "grounding" not in parts
-    ):
+    trained_with = {n: getattr(weights, n).trained_with for n in parts if n != "arithmetic"}
+    # The uncertainty head was trained on answers to a first question, and the network without
+    # sources: it takes any detail that they give for a risk.
+    is_first = all(turn.role != "assistant" for turn in analysis.exchange.turns)
+    is_judged = "grounding" in parts or (is_first and "uncertainty" in parts)
+    if isinstance(network := readings.get("dialogue"), DialogueReading) and not is_judged:
         trained_with["dialogue"] = network.trained_with
-        known = [*guesses, *parts.values()]
-        doubts = [sum(part.claims[i].score for part in known) for i in range(len(analysis.claims))]
-        excused = _excused(analysis, readings)
-        # The uncertainty head knows only answers to a first question.
-        is_first = all(turn.role != "assistant" for turn in analysis.exchange.turns)
-        guesses = [*(guesses if is_first else ()), turns.dialogue_part(network, doubts, excused)]
-    if not parts and not guesses:
+        doubts = [
+            sum(p.claims[i].score for p in parts.values()) for i in range(len(analysis.claims))
+        ]
+        parts.pop("uncertainty", None)
+        parts["dialogue"] = turns.dialogue_part(network, doubts, _excused(analysis, readings))
+    if not parts:
         raise InputError(
             'No trained head can judge this reply. Give "sources" and keep the "grounding" signal, '
             'or keep the proxy and the "uncertainty" signal.'
         )
-    found = list(parts.values())
     claims = [
-        _joined([part.claims[i] for part in found], [part.claims[i] for part in guesses])
-        for i in range(len(analysis.claims))
+        _joined({name: part.claims[index] for name, part in parts.items()})
+        for index in range(len(analysis.claims))
     ]
-    score = _score((part.score for part in found), (part.score for part in guesses))
     warnings = _uncalibrated(trained_with, provenance, is_portable=is_portable)
+    score = max(part.score for part in parts.values())
     return Verdict(score, threshold, not warnings, claims, warnings)
 
 
@@ -86,20 +87,15 @@ def _excused(analysis: Analysis, readings: Mapping[str, Reading]) -> list[Kind]:
     return [*kinds, "irrelevance"] if is_open else kinds
 
 
-def _score(found: Iterable[float], guesses: Iterable[float]) -> float:
-    """Faults of different kinds add up. A guess has read the same signs, so it is not added."""
-    return max([1 - math.prod(1 - score for score in found), *guesses])
-
-
-def _joined(found: list[ClaimVerdict], guesses: list[ClaimVerdict]) -> ClaimVerdict:
-    """Of the faults that are likelier than not, the gravest names the claim; else the likeliest."""
-    ranked = sorted([*found, *guesses], key=lambda claim: -claim.score)
-    likely = [claim for claim in found if claim.score >= 0.5] or ranked[:1]
-    kind = gravest(claim.kind for claim in likely)
-    named = next(claim for claim in ranked if claim in likely and claim.kind == kind)
+def _joined(claims: Mapping[str, ClaimVerdict]) -> ClaimVerdict:
+    """The gravest finding that is likelier than not names the claim; else the likeliest does."""
+    found = [claim for name, claim in claims.items() if name not in _GUESSES]
+    likeliest = max(claims.values(), key=lambda claim: claim.score)
+    likely = [claim for claim in found if claim.score >= 0.5] or [likeliest]
+    named = min(likely, key=lambda claim: (KINDS.index(claim.kind), -claim.score))
     backers = [claim for claim in found if claim.backed]
     support = next((claim.support for claim in (*backers, *found) if claim.support), [])
-    score = _score((claim.score for claim in found), (claim.score for claim in guesses))
+    score = likeliest.score
     return replace(named, score=score, backed=bool(backers) and score < 0.5, support=support)
 
 

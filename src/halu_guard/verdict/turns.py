@@ -54,7 +54,7 @@ def _against_history(pairs: list[Pair], head: Logistic, is_grounded: bool) -> Cl
 
 def relevance_part(reading: RelevanceReading, head: Logistic) -> Part:
     """A reply is off the topic as a whole."""
-    score = head(reading.features) * (_EXCUSED if reading.is_open else 1)
+    score = 0.0 if reading.is_open else head(reading.features)
     claims = [ClaimVerdict(score, "irrelevance", evidence=f.evidence) for f in reading.findings]
     return Part(score, claims)
 

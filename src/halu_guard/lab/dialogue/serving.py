@@ -20,7 +20,7 @@ from halu_guard.dialogue.window import Features
 from halu_guard.errors import InputError
 from halu_guard.lab.dialogue.prefixes import Prefixes
 from halu_guard.lab.metrics import Floats
-from halu_guard.verdict.conversation import conversation_score
+from halu_guard.verdict.conversation import WORST_TURNS, conversation_score
 
 _WIDTH = 32
 _MEMBERS = 3
@@ -159,8 +159,7 @@ def score_rounds(model: ServedModel, rounds: Sequence[Prefixes]) -> Floats:
 
 
 def score_dialogue(rounds: Floats) -> Floats:
-    """The probability that a dialogue is clean, and that its first fault is of each kind."""
-    reached = np.cumprod([1, *rounds[:-1, 0]])
-    first = reached @ rounds[:, 1:]
+    """The probability that a dialogue is clean; the rest is shared out as in its worst rounds."""
+    faults = rounds[np.argsort(rounds[:, 0])[:WORST_TURNS], 1:].sum(0)
     score = conversation_score(1 - rounds[:, 0])
-    return np.array([1 - score, *(score * first / max(first.sum(), 1e-9))])
+    return np.array([1 - score, *(score * faults / max(faults.sum(), 1e-9))])
