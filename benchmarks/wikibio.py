@@ -10,7 +10,6 @@ import numpy as np
 from rich.console import Console
 from rich.progress import track
 
-from halu_guard.jsonl import read_lines
 from halu_guard.lab.baseline import WordOverlap
 from halu_guard.lab.wikibio import (
     COLUMNS,
@@ -20,6 +19,7 @@ from halu_guard.lab.wikibio import (
     five_metrics,
     read_passage,
 )
+from halu_guard.logs import read_lines
 from halu_guard.reader import Reader
 from halu_guard.settings import resolve
 

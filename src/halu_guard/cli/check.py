@@ -15,7 +15,7 @@ from halu_guard.cli.render import LEGEND, render
 from halu_guard.cli.terminal import Output, complain, safe, with_progress
 from halu_guard.detector import Detector
 from halu_guard.errors import InputError
-from halu_guard.jsonl import STDIN, Line, read_lines
+from halu_guard.logs import STDIN, Line, read_lines
 from halu_guard.report import Notice, Report
 
 
@@ -55,8 +55,9 @@ def check(
         count=lambda: _count(file),
         beside=None if as_json else console,
     )
-    for line in lines:
-        report = _report(detector, line)
+    checked = ((line, _report(detector, line)) for line in lines)
+    # Every exchange (`line.value`, unless the row is broken) passes here with its report, in order.
+    for line, report in checked:
         counts["flagged" if report.flagged else report.status] += 1
         if as_json:
             console.write_line(json.dumps(report.model_dump()))

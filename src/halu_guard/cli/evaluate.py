@@ -16,7 +16,7 @@ from halu_guard.cli import options
 from halu_guard.cli.terminal import safe, with_progress
 from halu_guard.detector import Detector
 from halu_guard.errors import InputError
-from halu_guard.jsonl import read_lines
+from halu_guard.logs import read_lines
 from halu_guard.report import Report
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from halu_guard.errors import InputError, describe
 from halu_guard.exchange import Exchange
-from halu_guard.jsonl import read_lines
+from halu_guard.logs import read_lines
 from halu_guard.report import Span
 
 

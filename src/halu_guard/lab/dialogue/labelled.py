@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, ValidationError
 from halu_guard.dialogue.classes import CLASSES, Fault
 from halu_guard.errors import InputError, describe, first_line
 from halu_guard.exchange import Exchange, Message
-from halu_guard.jsonl import read_lines
+from halu_guard.logs import read_lines
 
 _MARKER = re.compile(r"^[ \t]*([AB])(\d+)(?: ?[:：]| (?=[A-Z]))", re.M)
 _OTHER_SIDE = {"user": "assistant", "assistant": "user"}

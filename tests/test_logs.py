@@ -4,7 +4,7 @@ import json
 import pytest
 
 from halu_guard import InputError
-from halu_guard.jsonl import read_lines
+from halu_guard.logs import read_lines
 
 ROWS = [{"response": "Café\u2028one."}, {"response": "Two."}]
 TEXT = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
