@@ -19,6 +19,7 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 Origin = Literal["source", "history", "prompt", "sample", "response"]
 Basis = Literal["sources", "history", "samples"]
 Probability = Annotated[float, Field(ge=0, le=1)]
+Place = Annotated[int, Field(ge=0)]
 
 
 def gravest(kinds: Iterable[Kind | None]) -> Kind | None:
@@ -54,15 +55,30 @@ class Notice(_Output):
 
 
 class Attention(_Output):
-    """The share of the dialogue network's attention that fell on one turn."""
+    """The share of the dialogue network's attention that fell on one turn.
+
+    `links` are the places in `attention` of the earlier turns that share an entity with it.
+    """
 
     origin: Origin
     index: int = Field(ge=0)
     weight: Probability
+    links: list[Place] = []
+
+
+class Triple(_Output):
+    """An edge of the semantic graph, as three spans of the reply."""
+
+    subject: Span
+    verb: Span
+    object: Span
 
 
 class Sentence(Span):
-    """The verdict on one claim. One that is neither flagged nor supported is unverified."""
+    """The verdict on one claim. One that is neither flagged nor supported is unverified.
+
+    `links` are the places in `sentences` of the earlier claims that speak of the same thing.
+    """
 
     text: str
     score: Probability
@@ -72,6 +88,8 @@ class Sentence(Span):
     spans: list[Span] = []
     evidence: list[Evidence] = []
     signals: dict[str, float] = {}
+    triples: list[Triple] = []
+    links: list[Place] = []
 
 
 class Report(_Output):

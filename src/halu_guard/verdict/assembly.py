@@ -6,7 +6,7 @@ from dataclasses import replace
 from halu_guard.errors import InputError
 from halu_guard.exchange import Exchange, Turn
 from halu_guard.graph.analysis import Analysis
-from halu_guard.report import KINDS, Basis, Notice, Report, Sentence, gravest
+from halu_guard.report import KINDS, Basis, Notice, Report, Sentence, Span, Triple, gravest
 from halu_guard.signals.base import Reading
 from halu_guard.signals.dialogue.signal import DialogueReading
 from halu_guard.verdict.outcome import ClaimVerdict, Verdict
@@ -100,7 +100,19 @@ def _sentence(
         spans=verdict.spans if flagged else [],
         evidence=verdict.evidence if flagged else verdict.support,
         signals={name: value for name, value in values.items() if value is not None},
+        triples=list(_triples(analysis, index)),
+        links=[earlier for earlier, later in analysis.links if later == index],
     )
+
+
+def _triples(analysis: Analysis, index: int) -> Iterator[Triple]:
+    offset = analysis.claims[index].start
+    for triple in analysis.triples[index]:
+        subject, verb, target = (
+            Span(start=offset + start, end=offset + end)
+            for start, end in (triple.subject, triple.verb, triple.object)
+        )
+        yield Triple(subject=subject, verb=verb, object=target)
 
 
 def _reply_signals(readings: Mapping[str, Reading]) -> dict[str, float]:

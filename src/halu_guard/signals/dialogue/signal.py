@@ -74,8 +74,13 @@ class Dialogue:
             1 - float(classes[0]),
             faults=dict(zip(FAULTS, classes[1:].tolist(), strict=True)),
             attention=[
-                Attention(origin=node.turn.origin, index=node.turn.index, weight=min(weight, 1))
-                for node, weight in zip(nodes, weights.tolist(), strict=True)
+                Attention(
+                    origin=node.turn.origin,
+                    index=node.turn.index,
+                    weight=min(weight, 1),
+                    links=[i for i, j, edge in window.edges if j == place and edge["entities"]],
+                )
+                for place, (node, weight) in enumerate(zip(nodes, weights.tolist(), strict=True))
             ],
             trained_with=layout.trained_with,
         )
