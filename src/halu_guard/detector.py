@@ -144,6 +144,14 @@ class Detector:
         narrowed._signals = [signal]
         return narrowed
 
+    def _prepare(self, exchange: Exchange) -> None:
+        """Fill the caches for a reply that starts with `exchange.response`, which may be empty."""
+        self.load()
+        built_in = copy.copy(self)  # A user's signal may be costly, and keeps nothing for later.
+        built_in._signals = [signal for signal in self._signals if isinstance(signal, str)]
+        response = exchange.response or "This sentence stands in for a reply."
+        built_in._check(exchange.model_copy(update={"response": response}))
+
     def _loaded_reader(self) -> "Reader":
         with self._lock:
             if self._reader is None:
