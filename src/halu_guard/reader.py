@@ -48,10 +48,12 @@ class Reader:
         cache = OutputCache(settings.cache)
         self.pipeline = Pipeline(settings.spacy)
         self.nli = NliModel(settings.nli, device, cache)
-        self.embedder = Embedder(settings.embedder, device, cache)
+        self.embedder = Embedder(settings.embedder, device, cache, settings.precision)
         self.proxy = None
         if settings.proxy is not None:
-            self.proxy = ProxyModel(settings.proxy, device, cache, settings.proxy_window)
+            self.proxy = ProxyModel(
+                settings.proxy, device, cache, settings.proxy_window, settings.precision
+            )
         self.uncertainty = Uncertainty(self.proxy, settings)
         self.coherence = Coherence(self.nli)
         self.grounding = Grounding(self.nli, self.embedder)

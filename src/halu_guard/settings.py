@@ -1,7 +1,7 @@
 """Which models and parameters a detector uses, and the presets that name a choice of them."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -29,6 +29,7 @@ class Settings(BaseModel):
     propagation_weight: float = Field(default=0.65, ge=0)
     entity_weight: float = Field(default=0.7, ge=0, le=1)
     top_k: int = Field(default=3, ge=1, le=10)
+    precision: Literal["auto", "fp32"] = "auto"
     cache: Path | None = None
 
 

@@ -1,4 +1,4 @@
-"""Model outputs on disk, keyed by the model and its input, so that long runs can resume."""
+"""Model outputs by the model and its input: the latest in memory, and on request all on disk."""
 
 import hashlib
 import json
@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from cachetools import LRUCache
 from numpy.typing import NDArray
 from safetensors.numpy import load, save
 
@@ -18,15 +19,19 @@ Arrays = dict[str, NDArray[Any]]
 Key = TypeVar("Key", bound=str | tuple[str, ...])
 
 # Raise this when a back end changes what it computes: older entries are then never read.
-_VERSION = 1
+_VERSION = 2
+_MEMORY_BYTES = 24 * 2**20
+# What Python spends on an entry, beside its numbers.
+_ENTRY_BYTES = 700
 
 
 class OutputCache:
-    """Keeps hashes and numbers, never text. With no folder it keeps nothing."""
+    """Keeps hashes and numbers, never text. With it a retry pays only for what is new."""
 
     def __init__(self, folder: Path | None = None) -> None:
         self._folder = folder
         self._lock = threading.Lock()
+        self._recent: LRUCache[bytes, Arrays] = LRUCache(_MEMORY_BYTES, _size)
         self._database: sqlite3.Connection | None = None
         if folder is None:
             return
@@ -57,13 +62,17 @@ class OutputCache:
         if missing := [item for item in keys if item not in found]:
             found.update(zip(missing, compute(missing), strict=True))
             self._write({keys[item]: found[item] for item in missing})
+        with self._lock:
+            for item, output in found.items():
+                if _size(output) <= _MEMORY_BYTES // 4:
+                    self._recent[keys[item]] = output
         return [found[item] for item in inputs]
 
     def _read(self, key: bytes) -> Arrays | None:
-        if self._database is None:
-            return None
         try:
             with self._lock:
+                if key in self._recent or self._database is None:
+                    return self._recent.get(key)
                 query = "SELECT value FROM outputs WHERE key = ?"
                 row = self._database.execute(query, (key,)).fetchone()
         except sqlite3.Error as error:
@@ -85,3 +94,7 @@ class OutputCache:
             f"Cannot use {self._folder} as a cache: {first_line(error)}. "
             "Name a folder that can be written to and has room, or delete this one."
         )
+
+
+def _size(output: Arrays) -> int:
+    return _ENTRY_BYTES + sum(array.nbytes for array in output.values())

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from halu_guard.models.cache import Arrays, OutputCache
 from halu_guard.models.loading import encodable, once, pretrained
+from halu_guard.models.precision import pack_linears, pick_dtype
 
 _lock = threading.Lock()
 
@@ -16,9 +17,10 @@ _lock = threading.Lock()
 class Embedder:
     """Any sentence-transformers model."""
 
-    def __init__(self, name: str, device: str, cache: OutputCache) -> None:
+    def __init__(self, name: str, device: str, cache: OutputCache, precision: str = "fp32") -> None:
         self.name = name
         self._device = device
+        self._dtype = pick_dtype(precision, device)
         self._cache = cache
 
     def load(self) -> Any:
@@ -27,14 +29,16 @@ class Embedder:
         def load(offline: bool) -> Any:
             from sentence_transformers import SentenceTransformer
 
-            return SentenceTransformer(self.name, device=self._device, local_files_only=offline)
+            model = SentenceTransformer(self.name, device=self._device, local_files_only=offline)
+            pack_linears(model.to(self._dtype))
+            return model
 
-        key = ("embedder", self.name, self._device)
+        key = ("embedder", self.name, self._device, str(self._dtype))
         return once(key, lambda: pretrained("embedding", self.name, load))
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """One unit vector per text."""
-        outputs = self._cache.fetch(f"embedder {self.name}", texts, self._encode)
+        outputs = self._cache.fetch(f"embedder {self.name} {self._dtype}", texts, self._encode)
         return np.array([output["vector"] for output in outputs], dtype=np.float32)
 
     def _encode(self, texts: list[str]) -> list[Arrays]:
@@ -42,7 +46,7 @@ class Embedder:
         with _lock:
             vectors = model.encode(
                 [encodable(text) for text in texts],
-                batch_size=8,
+                batch_size=8 if self._device == "cpu" else 128,
                 normalize_embeddings=True,
                 show_progress_bar=False,
             )

@@ -66,9 +66,11 @@ def _no_progress_bars() -> Iterator[None]:
 
 
 def pick_device(wanted: str | None) -> str:
-    """The device that was asked for, once it is seen to work; else CUDA if present, or the CPU."""
+    """The device that was asked for, once it is seen to work; else a GPU, or else the CPU."""
+    if wanted is None and torch.cuda.is_available():
+        return "cuda"
     if wanted is None:
-        return "cuda" if torch.cuda.is_available() else "cpu"
+        return "mps" if torch.backends.mps.is_available() else "cpu"
     try:
         torch.zeros(1, device=wanted).cpu()
     except (RuntimeError, AssertionError, ImportError) as error:

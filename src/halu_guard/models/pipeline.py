@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import spacy
+from cachetools import LRUCache
 from huggingface_hub import snapshot_download
 from spacy.language import Language
 from spacy.tokens import Doc
@@ -18,6 +19,8 @@ INSTALL = (
     f"Install it with `python -m spacy download {DEFAULT}`, "
     f"or `conda install -c conda-forge spacy-model-{DEFAULT}`."
 )
+
+_REMEMBERED_TOKENS = 20_000
 
 _lock = threading.Lock()
 
@@ -36,11 +39,21 @@ class Pipeline:
             raise InputError('"spacy" must be a pipeline\'s name, its folder or a spacy.Language.')
         self.name = f"{self._nlp.meta['lang']}_{self._nlp.meta['name']}"
         self.has_parser = self._nlp.has_pipe("parser")
+        self._recent: LRUCache[str, Doc] = LRUCache(_REMEMBERED_TOKENS, lambda doc: len(doc) + 1)
 
     def parse(self, texts: Sequence[str]) -> list[Doc]:
         """One document per text, with the text's own offsets."""
         with _lock:
-            return list(self._nlp.pipe(map(encodable, texts)))
+            docs = {text: self._recent.get(text) for text in texts}
+            new = [text for text, doc in docs.items() if doc is None]
+            parsed = dict(zip(new, self._nlp.pipe(map(encodable, new)), strict=True))
+            for text, doc in parsed.items():
+                # A tensor is a view of its whole batch's, and nothing here reads it.
+                doc.tensor = doc.tensor[:0].copy()
+                if len(doc) < _REMEMBERED_TOKENS:
+                    self._recent[text] = doc
+        found = {text: doc for text, doc in docs.items() if doc is not None} | parsed
+        return [found[text] for text in texts]
 
 
 def blank() -> Language:

@@ -13,6 +13,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from halu_guard.errors import ModelError
 from halu_guard.models.cache import Arrays, OutputCache
 from halu_guard.models.loading import encodable, once, pretrained
+from halu_guard.models.precision import pack_linears, pick_dtype
 from halu_guard.models.tokens import TOP_K, TokenReading
 
 # Attention is only ever read between two words of one claim, so a band of this width holds it.
@@ -22,20 +23,29 @@ _REACH = 256
 class ProxyModel:
     """Any transformers causal model. Text longer than `window` tokens is read in windows."""
 
-    def __init__(self, name: str, device: str, cache: OutputCache, window: int = 1024) -> None:
+    def __init__(
+        self,
+        name: str,
+        device: str,
+        cache: OutputCache,
+        window: int = 1024,
+        precision: str = "fp32",
+    ) -> None:
         self.name = name
         self._device = device
+        self._dtype = pick_dtype(precision, device)
         self._cache = cache
         self._window = window
 
     def load(self) -> "_Reader":
         """Download and load the model now, not on first use."""
-        return once(("proxy", self.name, self._device), lambda: _Reader(self.name, self._device))
+        key = ("proxy", self.name, self._device, str(self._dtype))
+        return once(key, lambda: _Reader(self.name, self._device, self._dtype))
 
     def read(self, context: str, reply: str) -> TokenReading:
         """Read BOS, the context and a non-empty reply; describe the reply's tokens."""
         (arrays,) = self._cache.fetch(
-            f"proxy {self.name} {self._window}",
+            f"proxy {self.name} {self._window} {self._dtype}",
             [(context, reply)],
             lambda _: [self.load()(context, reply, self._window)],
         )
@@ -55,10 +65,10 @@ def windows(first: int, total: int, size: int) -> Iterator[tuple[int, int, int]]
 
 
 class _Reader:
-    def __init__(self, name: str, device: str) -> None:
+    def __init__(self, name: str, device: str, dtype: torch.dtype) -> None:
         def load(offline: bool) -> tuple[Any, Any]:
             model = AutoModelForCausalLM.from_pretrained(
-                name, dtype=torch.float32, attn_implementation="eager", local_files_only=offline
+                name, dtype=dtype, attn_implementation="eager", local_files_only=offline
             )
             return model, AutoTokenizer.from_pretrained(name, local_files_only=offline)
 
@@ -71,7 +81,7 @@ class _Reader:
                 f'"{name}" is not a causal language model, so it cannot be the proxy. '
                 'Name one such as "HuggingFaceTB/SmolLM2-360M".'
             )
-        self._model.to(device).eval()
+        pack_linears(self._model.to(device).eval())
         self._trims_logits = "logits_to_keep" in inspect.signature(self._model.forward).parameters
         self._lock = threading.Lock()
         self._strongest: Tensor | None = None
@@ -122,7 +132,7 @@ class _Reader:
             "surprisal": -log_p.gather(1, ids[-count:, None])[:, 0],
             "entropy": -torch.einsum("tv,tv->t", p, log_p),
             "attention": self._attention_band(count, reach).half(),
-            "state": states.clamp(-6e4, 6e4).half(),
+            "state": states.float().clamp(-6e4, 6e4).half(),
         }
         return {key: value.cpu() for key, value in values.items()}
 
