@@ -21,7 +21,7 @@ if [ "$(uname)" = Linux ] && ! $pip show torch >/dev/null 2>&1; then
             .venv/bin/uv pip install --python .venv --no-deps --torch-backend cpu "$torch"; } ||
         echo "No CPU build of torch was found; taking the plain release." >&2
 fi
-$pip install --constraint constraints.txt --editable '.[amr,langchain,llama-index,examples,dev]'
+$pip install --constraint constraints.txt --editable '.[amr,langchain,llama-index,ray,examples,dev]'
 
 # spaCy's pipelines are not ordinary packages: they come from conda-forge or from spaCy itself.
 if ! .venv/bin/python -c 'import en_core_web_sm' 2>/dev/null; then

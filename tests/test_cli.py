@@ -1,3 +1,4 @@
+import csv
 import io
 import json
 import os
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from halu_guard import Detector, Guard
 from halu_guard.cli import main
 
 ROOT = Path(__file__).parents[1]
@@ -77,6 +79,12 @@ def test_users_text_is_neither_markup_nor_escape_codes(run):
     [
         (["check", "absent.jsonl"], "Cannot read absent.jsonl"),
         (["check"], "The input is empty"),
+        (["check", "--limit", "reply"], "takes NAME=VALUE"),
+        (["check", "--limit", "replies=5"], "The limits are: reply,"),
+        (["check", "--out", "reports.csv"], "--csv writes a table"),
+        (["check", "--csv", "absent/table.csv"], "Cannot write absent/table.csv"),
+        (["check", "log.csv", "--csv", "log.csv"], "would be written over"),
+        (["check", ROOT / "integrations"], "holds no logs"),
         (["check", "--preset", "best"], "Choose one of"),
         (["check", "--threshold", "2"], "from 0 to 1"),
         (["check", "--calibration", "absent.json"], "halu-guard train"),
@@ -88,6 +96,47 @@ def test_mistake_gives_one_message_and_status_two(run, arguments, message):
     status, out, err = run(*arguments)
     assert (status, out, len(err.splitlines())) == (2, "", 1)
     assert message in err
+
+
+def test_conversation_gets_a_report_for_each_reply(run):
+    said = ["When does the bus leave?", "It leaves at 9 pm.", "Sorry, when?", "It leaves at 11 pm."]
+    chat = [{"from": ("human", "gpt")[n % 2], "value": text} for n, text in enumerate(said)]
+    out = run("check", "--json", stdin=lines([{"id": "bus", "conversations": chat}]))[1]
+    kinds = [(report["id"], report["kind"]) for report in map(json.loads, out.splitlines())]
+    assert kinds == [("bus#1", None), ("bus#3", "incoherence")]
+
+
+def test_resumed_run_counts_and_shows_the_stored_reports_too(run, rows, tmp_path):
+    out, table = tmp_path / "reports.jsonl", tmp_path / "table.csv"
+    whole = run("check", "--json", stdin=lines(rows[::-1]))[1]
+    assert run("check", "--out", out, stdin=lines(rows[1:]))[1] == "1 flagged\n"
+    arguments = ("check", "--out", out, "--csv", table, "--json", "--fail-on-flag")
+    assert run(*arguments, stdin=lines(rows[::-1]))[:2] == (1, whole)
+    with table.open(encoding="utf-8-sig", newline="") as file:
+        wrong, right = csv.DictReader(file)
+    assert (wrong["flagged_sentences"], right["passed"]) == (rows[1]["response"], "True")
+    assert wrong["evidence"] == "It had 48,200 residents in 2021."
+
+
+def test_no_cell_of_the_table_is_a_formula(run, tmp_path):
+    texts = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "\r=1", " =1"]
+    rows = [{"id": text, "prompt": text + "\x1b\ud800", "response": ""} for text in texts]
+    run("check", "--csv", tmp_path / "table.csv", stdin=lines(rows))
+    with (tmp_path / "table.csv").open(encoding="utf-8-sig", newline="") as file:
+        cells = [row[key] for row in csv.DictReader(file) for key in ("id", "prompt")]
+    assert [cell[0] for cell in cells] == ["'"] * 2 * len(texts)
+    assert cells[:2] == ["'=1+1", "'=1+1\ufffd\ufffd"]
+
+
+def test_failed_check_puts_no_text_into_a_log(run, monkeypatch, caplog):
+    def fail(_, exchange):
+        raise KeyError(exchange.response)
+
+    monkeypatch.setattr(Detector, "_check", fail)
+    _, out, err = run("check", "--json", stdin=lines([{"response": "It is secret."}]))
+    Guard().run(lambda _: "It is secret.", [{"role": "user", "content": "Tell the secret."}])
+    assert "KeyError" in out and "line 1: the check failed" in err and "not checked" in caplog.text
+    assert "secret" not in err + caplog.text
 
 
 def test_missing_model_gives_one_message_with_the_cure(rows, offline):
@@ -104,6 +153,18 @@ def test_closed_pipe_does_not_exit_as_flagged():
     result = subprocess.run(command, input=b"{", stdout=writing, stderr=subprocess.PIPE)
     os.close(writing)
     assert (result.returncode, result.stderr) == (141, b"")
+
+
+@pytest.mark.skipif(
+    not Path("/dev/full").exists(), reason="There is no device that is always full."
+)
+@pytest.mark.parametrize("option", [["--json"], [], ["--csv", "/dev/full"]])
+def test_full_disk_gives_one_message(option):
+    command = [sys.executable, "-m", "halu_guard", "check", *option]
+    with Path("/dev/full").open("wb") as full:
+        result = subprocess.run(command, input="{", text=True, stdout=full, stderr=subprocess.PIPE)
+    assert (result.returncode, len(result.stderr.splitlines())) == (2, 1)
+    assert "No space left on device. Make room" in result.stderr
 
 
 def test_ascii_terminal_does_not_end_the_run():

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from halu_guard.errors import HaluGuardError, InputError, ModelError, first_line
 from halu_guard.exchange import Exchange, parse_messages
+from halu_guard.limits import Limits
 from halu_guard.report import ConversationReport, Notice, Report
 from halu_guard.settings import resolve
 from halu_guard.signals import Signal
@@ -46,6 +47,7 @@ class Detector:
         signals: Names of the built-in signals to keep, and `Signal` objects to add. With no name
             in the list, all of the preset's stay.
         device: A torch device; by default CUDA if present, else the CPU.
+        limits: Changes to the limits on an input's size, such as `{"reply": 200_000}`.
         settings: Changes to the preset, such as `proxy="HuggingFaceTB/SmolLM2-360M"`.
     """
 
@@ -57,8 +59,10 @@ class Detector:
         calibration: str | os.PathLike[str] | None = None,
         signals: Sequence[str | Signal] | None = None,
         device: str | None = None,
+        limits: Mapping[str, int] | None = None,
         **settings: Any,
     ) -> None:
+        self._limits = Limits.parse(limits)
         self._settings = resolve(preset, settings)
         if threshold is not None and not (
             isinstance(threshold, int | float) and 0 <= threshold <= 1
@@ -90,7 +94,8 @@ class Detector:
     ) -> Report:
         """Check one reply. Raises `InputError` for bad input, `ModelError` for a missing model."""
         known = {"prompt": prompt, "history": history, "sources": sources, "samples": samples}
-        return self._check(Exchange.parse({"response": response, "logprobs": logprobs, **known}))
+        exchange = Exchange.parse({"response": response, "logprobs": logprobs, **known})
+        return self._check(self._limits.enforce(exchange))
 
     async def acheck(self, response: str, **known: Any) -> Report:
         """`check` in a worker thread, so that the event loop keeps running."""
@@ -105,6 +110,7 @@ class Detector:
     def check_conversation(self, messages: Iterable[Mapping[str, Any]]) -> ConversationReport:
         """Check each assistant turn against those before it, as `check_many` would."""
         parsed = parse_messages(messages)
+        self._limits.enforce(Exchange(response="", history=parsed))
         return summarise(
             self.check_many(
                 Exchange(id=place, response=message.content, history=parsed[:place])
@@ -146,6 +152,7 @@ class Detector:
 
     def _prepare(self, exchange: Exchange) -> None:
         """Fill the caches for a reply that starts with `exchange.response`, which may be empty."""
+        self._limits.enforce(exchange)
         self.load()
         built_in = copy.copy(self)  # A user's signal may be costly, and keeps nothing for later.
         built_in._signals = [signal for signal in self._signals if isinstance(signal, str)]
@@ -187,7 +194,7 @@ class Detector:
     def _check_or_report(self, value: object) -> Report:
         identifier = value.get("id") if isinstance(value, Mapping) else getattr(value, "id", None)
         try:
-            exchange = Exchange.parse(value)
+            exchange = self._limits.enforce(Exchange.parse(value))
         except InputError as error:
             return self.error_report(error, id=identifier)
         self._loaded_reader()  # A wrong setting is no fault of this exchange, so it is raised.

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
@@ -17,6 +17,18 @@ _IN_PLACE_OF_CONTENT = ("tool_calls", "function_call", "refusal", "audio")
 
 class _Input(BaseModel):
     model_config = ConfigDict(frozen=True, extra="ignore", hide_input_in_errors=True)
+
+
+Input = TypeVar("Input", bound=_Input)
+
+
+def _validated(model: type[Input], fields: dict[str, Any]) -> Input:
+    try:
+        return model.model_validate(fields)
+    except ValidationError as error:
+        raise InputError(describe(error)) from None
+    except RecursionError:
+        raise InputError("A source or a message is nested too deeply. Pass its text.") from None
 
 
 class Message(_Input):
@@ -59,7 +71,7 @@ def _joined(blocks: list[Any] | None) -> str:
     for place, block in enumerate(blocks or ()):
         if _is_tool_result(block):
             inner = block.get("content")
-            text = inner if isinstance(inner, str) else _joined(inner)
+            text = _joined(inner) if isinstance(inner, list | None) else inner
         elif isinstance(block, Mapping) and block.get("type", "text") != "text":
             text = block.get("text", "")  # An image or a tool call has none.
         else:
@@ -95,7 +107,10 @@ class Source(_Input):
             raise ValueError(f"must be a text or a dict, got {name_of(value)}; pass its text")
         if "text" in value and set(value) <= {"text", "id", "score", "metadata"}:
             return value
-        return {"text": json.dumps(dict(value), ensure_ascii=False, default=str)}
+        try:
+            return {"text": json.dumps(dict(value), ensure_ascii=False, default=str)}
+        except TypeError:
+            raise ValueError("must have texts or numbers as its keys") from None
 
 
 class TopLogprob(_Input):
@@ -120,10 +135,7 @@ def parse_messages(messages: object) -> tuple[Message, ...]:
     """Validate a conversation. An error names the place of the message at fault."""
     if isinstance(messages, str | bytes | Mapping) or not isinstance(messages, Iterable):
         raise InputError(f'"messages" must be a list of messages, got {name_of(messages)}.')
-    try:
-        return _Conversation.model_validate({"messages": list(messages)}).messages
-    except ValidationError as error:
-        raise InputError(describe(error)) from None
+    return _validated(_Conversation, {"messages": list(messages)}).messages
 
 
 class Exchange(_Input):
@@ -166,10 +178,7 @@ class Exchange(_Input):
                 f'An exchange must be an object such as {{"response": "..."}}, '
                 f"got {name_of(value)}."
             )
-        try:
-            return cls.model_validate(dict(value))
-        except ValidationError as error:
-            raise InputError(describe(error)) from None
+        return _validated(cls, dict(value))
 
     @property
     def question(self) -> str | None:

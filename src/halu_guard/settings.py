@@ -42,7 +42,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "max_links": 2,
     },
 }
-_ARGUMENTS = "preset, threshold, calibration, signals, device"
+_ARGUMENTS = "preset, threshold, calibration, signals, device, limits"
 
 
 def resolve(preset: str, changes: dict[str, Any]) -> Settings:

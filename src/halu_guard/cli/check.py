@@ -1,33 +1,48 @@
 """`halu-guard check`."""
 
 import json
+import os
 import sys
 from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console
 from rich.text import Text
 
+from halu_guard.audit.checking import Checker, check_lines
+from halu_guard.audit.journal import resumed
 from halu_guard.cli import options
 from halu_guard.cli.render import LEGEND, render
+from halu_guard.cli.spreadsheet import with_spreadsheet
 from halu_guard.cli.terminal import Output, complain, safe, with_progress
 from halu_guard.detector import Detector
 from halu_guard.errors import InputError
-from halu_guard.logs import STDIN, Line, read_lines
-from halu_guard.report import Notice, Report
+from halu_guard.limits import Limits
+from halu_guard.logs import STDIN, Columns, Line, read_exchanges
+from halu_guard.report import Notice
 
 
 def check(
     file: Annotated[
         Path,
-        typer.Argument(help="JSON Lines, gzipped or not; - is standard input.", readable=False),
+        typer.Argument(
+            help="JSON Lines, JSON, CSV or TSV, or a folder of them; - is standard input.",
+            readable=False,
+        ),
     ] = STDIN,
     as_json: Annotated[bool, typer.Option("--json", help="Write one report per line.")] = False,
+    out: Annotated[
+        Path | None, typer.Option(help="Keep the reports in this file, and resume from it.")
+    ] = None,
+    csv: Annotated[Path | None, typer.Option(help="Write a table for a spreadsheet.")] = None,
     fail_on_flag: Annotated[
         bool, typer.Option("--fail-on-flag", help="Exit with 1 if any reply is flagged.")
     ] = False,
+    mapped: options.Map = None,
+    limit: options.Limit = None,
     preset: options.Preset = "default",
     threshold: options.Threshold = None,
     calibration: options.Calibration = None,
@@ -38,69 +53,90 @@ def check(
     nli: options.Nli = None,
     amr: options.Amr = None,
 ) -> None:
-    """Check replies. Each line is an object with "response", and any of "prompt", "sources",
-    "history", "logprobs" and "id"."""
+    """Check replies. A row has "response" and any of "prompt", "sources", "history", "logprobs"
+    and "id", or is a conversation. docs/logs.md lists the other forms."""
     if file == STDIN and sys.stdin.isatty():
-        raise InputError("Nothing to check. Name a JSON Lines file, or pipe one in.")
-    changes = options.given(cache=cache, proxy=proxy, nli=nli, amr=amr, dialogue=dialogue)
-    detector = Detector(
-        preset=preset, threshold=threshold, calibration=calibration, device=device, **changes
-    )
+        raise InputError("Nothing to check. Name a file or a folder of logs, or pipe one in.")
+    written = [path for path in (out, csv) if path]
+    _require_writable(file, written, out)
+    limits = Limits.parse(options.pairs("--limit", limit))
+    columns = Columns(options.pairs("--map", mapped))
+    # These decide what a report says, so a run resumes only with the same.
+    deciding = options.given(preset=preset, threshold=threshold, calibration=calibration)
+    deciding |= options.given(proxy=proxy, nli=nli, amr=amr, dialogue=dialogue)
+    deciding |= {"limits": limits.model_dump(exclude_defaults=True)}
+    arguments = deciding | options.given(cache=cache, device=device)
+    detector = Detector(**arguments)
+    checker: Checker = partial(check_lines, detector)
+
+    read = partial(read_exchanges, file, columns, limits, skipped=written)
+    checked = resumed(out, deciding, checker, read()) if out else checker(read())
+    if csv:
+        checked = with_spreadsheet(csv, checked)
+
     console = Output(highlight=False)
+    shows_each = not (as_json or written)
     counts: Counter[str] = Counter()
     warnings: Counter[str] = Counter()
-    lines = with_progress(
-        read_lines(file),
-        "Checking",
-        count=lambda: _count(file),
-        beside=None if as_json else console,
-    )
-    checked = ((line, _report(detector, line)) for line in lines)
+    count, beside = partial(_count, file, read), console if shows_each else None
     # Every exchange (`line.value`, unless the row is broken) passes here with its report, in order.
-    for line, report in checked:
+    for line, report in with_progress(checked, "Checking", count=count, beside=beside):
         counts["flagged" if report.flagged else report.status] += 1
+        warnings.update(warning.message for warning in report.warnings)
         if as_json:
             console.write_line(json.dumps(report.model_dump()))
-            if report.error:
-                complain(report.error.message)
-        else:
-            console.print(render(report, line.where if report.id is None else str(report.id)))
-            warnings.update(warning.message for warning in report.warnings)
+        if shows_each:
+            console.show(render(report, line.where if report.id is None else str(report.id)))
+        elif report.error:
+            complain(_for_a_log(line, report.error))
     if not counts:
         raise InputError(
             'The input is empty. Give one object per line, such as {"response": "..."}.'
         )
     if not as_json:
-        _summarise(console, counts, warnings)
+        _summarise(console, counts, warnings, has_marks=shows_each)
     raise typer.Exit(2 if counts["error"] else 1 if fail_on_flag and counts["flagged"] else 0)
 
 
-def _count(file: Path) -> int | None:
-    """The bar's length. A file that breaks midway is still checked up to there."""
+def _require_writable(file: Path, written: list[Path], out: Path | None) -> None:
+    if out and out.suffix.lower() in (".csv", ".tsv", ".gz", ".html"):
+        raise InputError("--out is plain JSON Lines, so name it .jsonl. --csv writes a table.")
+    taken = {file.resolve()}
+    for path in written:
+        if path.resolve() in taken:
+            raise InputError(f"{path} is named twice, and would be written over. Name another.")
+        taken.add(path.resolve())
+        if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+            raise InputError(f"Cannot write {path}. Name a file in a folder that is writable.")
+
+
+def _count(file: Path, read: Callable[[], Iterator[Line]]) -> int | None:
+    """The bar's length. A pipe can be read only once."""
     try:
-        return sum(1 for _ in read_lines(file)) if file != STDIN and file.is_file() else None
+        is_stored = file != STDIN and (file.is_file() or file.is_dir())
+        return sum(1 for _ in read()) if is_stored else None
     except InputError:
         return None
 
 
-def _report(detector: Detector, line: Line) -> Report:
-    if line.problem:
-        return detector.error_report(InputError(f"{line.where}: {line.problem}"))
-    (report,) = detector.check_many([line.value])
-    if report.error is None:
-        return report
-    message = f"{line.where}: {report.error.message}"
-    return report.model_copy(update={"error": Notice(code=report.error.code, message=message)})
+def _for_a_log(line: Line, error: Notice) -> str:
+    """Standard error often ends up in a log, and another library's message may quote the reply."""
+    if error.code == "check_failed":
+        return f"{line.where}: the check failed. Its report names the cause."
+    return error.message
 
 
-def _summarise(console: Console, counts: Counter[str], warnings: Counter[str]) -> None:
+def _summarise(
+    console: Output, counts: Counter[str], warnings: Counter[str], *, has_marks: bool
+) -> None:
     for message, count in warnings.items():
-        console.print(Text(f"Warning ({count} of {counts.total()}): {safe(message)}", "yellow"))
+        console.show(Text(f"Warning ({count} of {counts.total()}): {safe(message)}", "yellow"))
     names = {
         "flagged": "flagged",
         "checked": "not flagged",
         "no_claims": "without claims",
         "error": "NOT CHECKED",
     }
-    console.print(Text(LEGEND, "dim"))
-    console.print(", ".join(f"{counts[key]} {name}" for key, name in names.items() if counts[key]))
+    if has_marks:
+        console.show(Text(LEGEND, "dim"))
+    console.show(", ".join(f"{counts[key]} {name}" for key, name in names.items() if counts[key]))

@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from halu_guard.errors import InputError
+
 _MODELS = "Models"
 
 Preset = Annotated[str, Option(help='"default", or "paper" for the published method alone.')]
@@ -31,3 +33,29 @@ Amr = Annotated[
 def given(**options: Any) -> dict[str, Any]:
     """The options that were set, so that the preset decides the others."""
     return {name: value for name, value in options.items() if value is not None}
+
+
+Map = Annotated[
+    list[str] | None,
+    Option(
+        "--map",
+        metavar="KEY=COLUMN",
+        help="Read a key from a column of another name, or a path such as reply.text. Repeatable.",
+    ),
+]
+Limit = Annotated[
+    list[str] | None,
+    Option(
+        "--limit",
+        metavar="NAME=N",
+        help="Change a limit: reply, sources, history, items, row or nesting. Repeatable.",
+    ),
+]
+
+
+def pairs(option: str, values: list[str] | None) -> dict[str, str]:
+    """The NAME=VALUE arguments of a repeated option."""
+    split = [value.partition("=") for value in values or ()]
+    if not all(name.strip() and value.strip() for name, _, value in split):
+        raise InputError(f"{option} takes NAME=VALUE. See `halu-guard check --help`.")
+    return {name.strip(): value.strip() for name, _, value in split}

@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from halu_guard.cli.terminal import safe
+from halu_guard.cli.terminal import one_line, safe
 from halu_guard.report import Evidence, Report, Sentence
 
 LEGEND = "✗ flagged   ✓ supported   ? unverified"
@@ -21,8 +21,8 @@ def render(report: Report, title: str) -> RenderableType:
         for mark, text in _lines(sentence):
             body.add_row(mark, text)
     if report.error:
-        body.add_row("", Text(safe(report.error.message)))
-    return Group(Text.assemble((safe(title), "bold"), "  ", _verdict(report)), body, "")
+        body.add_row("", Text(one_line(report.error.message)))
+    return Group(Text.assemble((one_line(title), "bold"), "  ", _verdict(report)), body, "")
 
 
 def _verdict(report: Report) -> Text:
@@ -52,11 +52,11 @@ def _lines(sentence: Sentence) -> Iterator[tuple[Text, Text]]:
     yield Text(), Text(f"{sentence.kind}, {sentence.score:.2f}" + (f": {words}" if words else ""))
     for evidence in sentence.evidence[:2]:
         label = _label(evidence, closest=sentence.kind == "unsupported")
-        yield Text(), Text.assemble((label, "dim"), (" ".join(safe(evidence.text).split()), "cyan"))
+        yield Text(), Text.assemble((label, "dim"), (one_line(evidence.text), "cyan"))
 
 
 def _label(evidence: Evidence, *, closest: bool) -> str:
-    name = evidence.index if evidence.source_id is None else safe(str(evidence.source_id))
+    name = evidence.index if evidence.source_id is None else one_line(str(evidence.source_id))
     place = (
         evidence.origin
         if evidence.origin in ("prompt", "response")

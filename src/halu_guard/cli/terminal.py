@@ -4,11 +4,14 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.progress import MofNCompleteColumn, Progress
 from rich.text import Text
+
+from halu_guard.errors import InputError
 
 Item = TypeVar("Item")
 
@@ -20,16 +23,36 @@ class Output(Console):
     """Standard output. A closed pipe ends the run as a shell expects, not with "flagged"."""
 
     def on_broken_pipe(self) -> None:
-        self.quiet = True
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        self._close()
         raise SystemExit(141)
+
+    def show(self, renderable: RenderableType) -> None:
+        """`print`, where a full disk is one of our errors."""
+        with self._writing():
+            self.print(renderable)
 
     def write_line(self, line: str) -> None:
         """Write a line exactly as it is, at once."""
-        try:
+        with self._writing():
             print(line, flush=True)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
         except BrokenPipeError:
             self.on_broken_pipe()
+        except OSError as error:
+            self._close()
+            raise InputError(
+                f"Cannot write to standard output: {error.strerror}. Make room and run again; "
+                "with --out FILE, a run resumes where it stopped."
+            ) from error
+
+    def _close(self) -> None:
+        """Else Python tries the unwritten rest again as it exits, and complains."""
+        self.quiet = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def safe(text: str) -> str:
@@ -37,9 +60,14 @@ def safe(text: str) -> str:
     return _UNSAFE.sub("\ufffd", text.replace("\r", " "))
 
 
+def one_line(text: str) -> str:
+    """`safe` for a name, whose line break could pass for a line of ours."""
+    return " ".join(safe(text).split())
+
+
 def complain(message: str) -> None:
     """Print an error to standard error."""
-    text = Text.assemble(("Error: ", "bold red"), safe(message))
+    text = Text.assemble(("Error: ", "bold red"), one_line(message))
     Console(stderr=True).print(text, soft_wrap=True)
 
 

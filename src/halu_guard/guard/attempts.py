@@ -127,7 +127,9 @@ class _Run(Generic[Payload]):
         except Exception as error:  # The policy decides what a failure means for the reply.
             report = detector.error_report(error)
         if report.error:
-            _log.warning("A reply was not checked: %s", report.error.message)
+            # Another library's message may quote the reply, so it stays in the report.
+            code, message = report.error.code, report.error.message
+            _log.warning("A reply was not checked: %s", code if code == "check_failed" else message)
         return report
 
     def conclude(self) -> tuple[Payload, GuardResult | None]:

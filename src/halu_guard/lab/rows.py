@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from halu_guard.errors import InputError, describe
 from halu_guard.exchange import Exchange
-from halu_guard.logs import read_lines
+from halu_guard.logs import read_exchanges
 from halu_guard.report import Span
 
 
@@ -54,7 +54,7 @@ class Row:
 def read_rows(path: Path) -> list[Row]:
     """All of a labelled file. A broken row stops the run, since skipping it would bend a figure."""
     rows = []
-    for line in read_lines(path):
+    for line in read_exchanges(path):
         try:
             if line.problem:
                 raise InputError(line.problem)

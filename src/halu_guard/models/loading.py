@@ -11,6 +11,7 @@ import torch
 from transformers.utils import logging as transformers_logging
 
 from halu_guard.errors import InputError, ModelError, first_line
+from halu_guard.models.failures import why_unavailable
 
 Loaded = TypeVar("Loaded")
 
@@ -48,10 +49,7 @@ def pretrained(job: str, name: str, load: Callable[[bool], Loaded]) -> Loaded:
     try:
         return load(False)
     except Exception as error:
-        raise ModelError(
-            f'The {job} model "{name}" could not be loaded: {first_line(error)}. Check the name, '
-            "run `halu-guard download` while online, or name a folder that holds the model."
-        ) from error
+        raise ModelError(f'The {job} model "{name}" {why_unavailable(name, error)}') from error
 
 
 @contextmanager
