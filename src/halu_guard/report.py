@@ -1,7 +1,7 @@
 """The output: a verdict on a reply and on each of its claims. Format version 1."""
 
 from collections.abc import Iterable
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -29,6 +29,14 @@ def gravest(kinds: Iterable[Kind | None]) -> Kind | None:
 
 class _Output(BaseModel):
     model_config = ConfigDict(frozen=True)
+
+
+class _Shown(_Output):
+    def _repr_html_(self: Any) -> str:
+        """What a notebook shows."""
+        from halu_guard.page.rendering import notebook
+
+        return notebook(self)
 
 
 class Span(_Output):
@@ -92,7 +100,7 @@ class Sentence(Span):
     links: list[Place] = []
 
 
-class Report(_Output):
+class Report(_Shown):
     """The verdict on one reply. Branch on `passed`: it is false when flagged and on error."""
 
     id: str | int | None = None
@@ -113,7 +121,7 @@ class Report(_Output):
     warnings: list[Notice] = []
 
 
-class ConversationReport(_Output):
+class ConversationReport(_Shown):
     """The verdict on a conversation. A turn's `id` is the place of its message."""
 
     schema_version: Literal[1] = 1

@@ -1,0 +1,55 @@
+"""Where a claim, a reply or a conversation stands, and the words and signs that say so."""
+
+from typing import Literal, NamedTuple
+
+from halu_guard.report import ConversationReport, Kind, Report, Sentence
+
+Standing = Literal["flagged", "error", "unverified", "supported", "no_claims"]
+
+
+class Wording(NamedTuple):
+    """A sign goes with each standing, so that colour never carries it alone."""
+
+    name: str
+    meaning: str
+    sign: str = ""
+
+
+# Worst first.
+STANDINGS: dict[Standing, Wording] = {
+    "flagged": Wording("Flagged", "Likely holds a hallucination", "✗"),
+    "error": Wording("Not checked", "An error stopped the check", "!"),
+    "unverified": Wording("Unverified", "Not flagged, but not all backed", "?"),
+    "supported": Wording("Supported", "Evidence backs every claim", "✓"),
+    "no_claims": Wording("No claims", "Nothing in it to check", "–"),
+}
+KINDS: dict[Kind, Wording] = {
+    "contradicts_source": Wording(
+        "Contradicts a source", "A source, a tool result or the system prompt says otherwise."
+    ),
+    "incoherence": Wording("Incoherence", "It contradicts what was said earlier."),
+    "reasoning_error": Wording("Reasoning error", "A calculation is wrong."),
+    "irrelevance": Wording("Irrelevance", "It does not address what was asked."),
+    "unsupported": Wording("Unsupported", "This turn's sources do not back it."),
+    "overreliance": Wording("Overreliance", "It builds on the user's false premise."),
+    "non_factual": Wording("Non-factual", "It is probably false, judged with no source."),
+}
+_WORST_FIRST = list(STANDINGS)
+
+
+def standing(verdict: Sentence | Report | ConversationReport) -> Standing:
+    """A whole stands as its worst part does."""
+    if verdict.flagged:
+        return "flagged"
+    if isinstance(verdict, Sentence):
+        return "supported" if verdict.supported else "unverified"
+    if isinstance(verdict, ConversationReport):
+        return min(map(standing, verdict.turns), key=_WORST_FIRST.index, default="no_claims")
+    if verdict.status != "checked":
+        return verdict.status
+    return min(map(standing, verdict.sentences), key=_WORST_FIRST.index, default="unverified")
+
+
+def badness(report: Report) -> tuple[int, float]:
+    """Greater for a worse report."""
+    return -_WORST_FIRST.index(standing(report)), report.score or 0.0
