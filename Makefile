@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint setup
+.PHONY: demo test lint setup try-wheel
 
 demo: setup
 	$(BIN)/halu-guard check examples/replies.jsonl
 
 test: setup
 	$(BIN)/pytest
+
+try-wheel: setup
+	sh scripts/try_wheel.sh
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -1,0 +1,83 @@
+"""Use an installed halu-guard, from outside the checkout. The arguments name its extras."""
+
+import ast
+import re
+import sys
+from importlib import metadata
+from pathlib import Path
+
+from halu_guard import Detector
+
+CHECKOUT = Path(__file__).resolve().parents[1]
+DOCUMENT = "The ferry holds 120 people."
+QUESTION = "How many people does the ferry hold?"
+WRONG = "The ferry holds 450 people."
+
+
+def has_every_file():
+    distribution = metadata.distribution("halu-guard")
+    for root in CHECKOUT / "src", CHECKOUT / "integrations":
+        for path in root.glob("halu_guard*/**/*"):
+            if path.is_file() and path.suffix != ".pyc" and not path.name.startswith("."):
+                copy = Path(distribution.locate_file(path.relative_to(root)))
+                assert copy.is_file(), f"{path} was not installed."
+
+
+def declares_what_it_imports():
+    """Borrowed dependencies would hide one that pyproject.toml lacks."""
+    declared = {_canonical(line) for line in metadata.requires("halu-guard")} | {"halu-guard"}
+    providers = metadata.packages_distributions()
+    for path in (CHECKOUT / "src").rglob("*.py"):
+        for module in _imports(path) & providers.keys() - sys.stdlib_module_names:
+            names = set(map(_canonical, providers[module]))
+            assert names & declared, f"{path} imports {module}; add it to pyproject.toml."
+
+
+def _canonical(requirement):
+    return re.sub(r"[_.]", "-", re.match(r"[\w.-]+", requirement)[0]).lower()
+
+
+def _imports(path):
+    names = []
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            names.append(node.module or "")
+    return {name.partition(".")[0] for name in names}
+
+
+def core():
+    report = Detector().check(WRONG, prompt=QUESTION, sources=[DOCUMENT])
+    assert report.kind == "contradicts_source" and report.calibrated, report
+    assert "<mark>450" in report._repr_html_()
+
+
+def langchain():
+    from langchain_core.language_models import FakeListChatModel
+
+    from halu_guard_langchain import GuardedChatModel
+
+    model = GuardedChatModel(FakeListChatModel(responses=[WRONG, DOCUMENT]))
+    reply = model.invoke(f"Context: {DOCUMENT}\n\nQuestion: {QUESTION}")
+    assert reply.text == DOCUMENT, reply
+
+
+def llama_index():
+    from halu_guard_llama_index import HallucinationEvaluator
+
+    result = HallucinationEvaluator().evaluate(QUESTION, WRONG, [DOCUMENT])
+    assert result.passing is False and not result.invalid_result, result
+
+
+def ran_the_installed_code():
+    for name, module in list(sys.modules.items()):
+        if name.startswith("halu_guard") and "." not in name:
+            assert Path(module.__file__).is_relative_to(sys.prefix), module
+
+
+if __name__ == "__main__":
+    extras = [{"langchain": langchain, "llama-index": llama_index}[name] for name in sys.argv[1:]]
+    for step in has_every_file, declares_what_it_imports, core, *extras, ran_the_installed_code:
+        step()
+        print("ok:", step.__name__.replace("_", " "))
