@@ -15,6 +15,7 @@ from rich.text import Text
 from halu_guard.audit.checking import Checker, check_lines
 from halu_guard.audit.journal import resumed
 from halu_guard.cli import options
+from halu_guard.cli.page_file import with_page
 from halu_guard.cli.render import LEGEND, render
 from halu_guard.cli.spreadsheet import with_spreadsheet
 from halu_guard.cli.terminal import Output, complain, safe, with_progress
@@ -38,6 +39,7 @@ def check(
         Path | None, typer.Option(help="Keep the reports in this file, and resume from it.")
     ] = None,
     csv: Annotated[Path | None, typer.Option(help="Write a table for a spreadsheet.")] = None,
+    html: Annotated[Path | None, typer.Option(help="Write a page for a browser.")] = None,
     fail_on_flag: Annotated[
         bool, typer.Option("--fail-on-flag", help="Exit with 1 if any reply is flagged.")
     ] = False,
@@ -57,7 +59,7 @@ def check(
     and "id", or is a conversation. docs/logs.md lists the other forms."""
     if file == STDIN and sys.stdin.isatty():
         raise InputError("Nothing to check. Name a file or a folder of logs, or pipe one in.")
-    written = [path for path in (out, csv) if path]
+    written = [path for path in (out, csv, html) if path]
     _require_writable(file, written, out)
     limits = Limits.parse(options.pairs("--limit", limit))
     columns = Columns(options.pairs("--map", mapped))
@@ -73,6 +75,9 @@ def check(
     checked = resumed(out, deciding, checker, read()) if out else checker(read())
     if csv:
         checked = with_spreadsheet(csv, checked)
+    if html:
+        title = "Standard input" if file == STDIN else file.absolute().name
+        checked = with_page(html, title, checked)
 
     console = Output(highlight=False)
     shows_each = not (as_json or written)

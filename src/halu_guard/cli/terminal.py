@@ -1,7 +1,6 @@
 """Write to a terminal. Users' text goes through `safe` and `Text`, so that it stays text."""
 
 import os
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -12,11 +11,9 @@ from rich.progress import MofNCompleteColumn, Progress
 from rich.text import Text
 
 from halu_guard.errors import InputError
+from halu_guard.text.printable import safe as safe
 
 Item = TypeVar("Item")
-
-# Control codes, marks that reorder text, and lone surrogates.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class Output(Console):
@@ -53,11 +50,6 @@ class Output(Console):
         """Else Python tries the unwritten rest again as it exits, and complains."""
         self.quiet = True
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
-def safe(text: str) -> str:
-    """Show each unsafe character as U+FFFD, which keeps every offset."""
-    return _UNSAFE.sub("\ufffd", text.replace("\r", " "))
 
 
 def one_line(text: str) -> str:

@@ -37,6 +37,9 @@ class Page:
         self._summary = Summary()
         self._rows: list[_Row] = []
 
+    def __len__(self) -> int:
+        return self._summary.total
+
     def add(self, report: Report, row: object = None, where: str = "") -> None:
         """`row` is the input that was checked, and `where` its file and line."""
         self._summary.add(report)
