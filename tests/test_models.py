@@ -27,7 +27,7 @@ from halu_guard.models.proxy import ProxyModel, windows
 
 def test_proxy_equals_a_plain_forward_pass_with_all_attention_kept(reader):
     context, reply = "Who found radium?\n", "Marie Curie found it in Paris."
-    reading = reader.proxy.read(context, reply)
+    reading = ProxyModel(reader.proxy.name, "cpu", OutputCache()).read(context, reply)
     tokenizer = AutoTokenizer.from_pretrained(reader.proxy.name)
     model = AutoModelForCausalLM.from_pretrained(
         reader.proxy.name, attn_implementation="eager", dtype=torch.float32

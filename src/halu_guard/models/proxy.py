@@ -14,6 +14,7 @@ from halu_guard.errors import ModelError
 from halu_guard.models.cache import Arrays, OutputCache
 from halu_guard.models.loading import encodable, once, pretrained
 from halu_guard.models.precision import pack_linears, pick_dtype
+from halu_guard.models.prefixes import Prefix, Prefixes, Rows
 from halu_guard.models.tokens import TOP_K, TokenReading
 
 # Attention is only ever read between two words of one claim, so a band of this width holds it.
@@ -36,6 +37,7 @@ class ProxyModel:
         self._dtype = pick_dtype(precision, device)
         self._cache = cache
         self._window = window
+        self._prefixes = Prefixes()
 
     def load(self) -> "_Reader":
         """Download and load the model now, not on first use."""
@@ -47,7 +49,7 @@ class ProxyModel:
         (arrays,) = self._cache.fetch(
             f"proxy {self.name} {self._window} {self._dtype}",
             [(context, reply)],
-            lambda _: [self.load()(context, reply, self._window)],
+            lambda _: [self.load()(context, reply, self._window, self._prefixes)],
         )
         return TokenReading(**arrays)
 
@@ -55,10 +57,11 @@ class ProxyModel:
 def windows(first: int, total: int, size: int) -> Iterator[tuple[int, int, int]]:
     """Cover tokens `first` to `total` as (start of window, first token scored, end of window).
 
-    Each scored token has at least half a window before it, where the text has that much.
+    Each scored token has at least half a window before it, where the text has that much. No
+    window's start depends on `total`, so a longer reply is read in the same windows.
     """
     while first < total:
-        start = max(0, min(first - size // 2, total - size))
+        start = 0 if first < size else first - size // 2
         end = min(start + size, total)
         yield start, first, end
         first = end
@@ -82,7 +85,10 @@ class _Reader:
                 'Name one such as "HuggingFaceTB/SmolLM2-360M".'
             )
         pack_linears(self._model.to(device).eval())
-        self._trims_logits = "logits_to_keep" in inspect.signature(self._model.forward).parameters
+        takes = inspect.signature(self._model.forward).parameters
+        self._trims_logits = "logits_to_keep" in takes
+        # transformers has renamed this argument, and the output of the same name.
+        self._past = "cache" if "cache" in takes else "past_key_values"
         self._lock = threading.Lock()
         self._strongest: Tensor | None = None
         for module in self._model.modules():
@@ -92,19 +98,19 @@ class _Reader:
     def _reduce_attention(self, _module: object, _inputs: object, output: object) -> None:
         """Fold one layer into the running maximum, so that no two layers' maps are ever held."""
         for item in output[1:] if isinstance(output, tuple) else ():
-            if isinstance(item, Tensor) and item.dim() == 4 and item.shape[2] == item.shape[3]:
+            if isinstance(item, Tensor) and item.dim() == 4 and item.shape[2] <= item.shape[3]:
                 layer = item[0].amax(0)
                 so_far = self._strongest
                 self._strongest = layer if so_far is None else torch.maximum(so_far, layer)
 
-    def __call__(self, context: str, reply: str, window: int) -> Arrays:
+    def __call__(self, context: str, reply: str, window: int, prefixes: Prefixes) -> Arrays:
         window = min(window, getattr(self._model.config, "max_position_embeddings", window))
         with self._lock, torch.inference_mode():
             before = [self._bos, *self._encode(context)["input_ids"]]
             encoded = self._encode(reply)
-            ids = torch.tensor(before + encoded["input_ids"], device=self._model.device)
+            ids = before + encoded["input_ids"]
             parts = [
-                self._read_window(ids[start:end], end - first, min(_REACH, window // 2))
+                self._read_window(ids[start:end], first - start, window, prefixes)
                 for start, first, end in windows(len(before), len(ids), window)
             ]
         arrays = {key: torch.cat([part[key] for part in parts]).numpy() for key in parts[0]}
@@ -119,11 +125,30 @@ class _Reader:
             verbose=False,
         )
 
-    def _read_window(self, ids: Tensor, count: int, reach: int) -> dict[str, Tensor]:
-        """Describe the last `count` tokens of `ids`, in one forward pass."""
+    def _read_window(self, ids: list[int], first: int, window: int, prefixes: Prefixes) -> Rows:
+        """Describe the tokens from `first` on, in one forward pass over those that are new."""
+        known = prefixes.take(ids, first)
+        if known is None or known.ids != ids:
+            described = len(known.ids) if known else first
+            rows, states = self._forward(
+                ids[described - 1 :] if known else ids,
+                len(ids) - described,
+                min(_REACH, window // 2),
+                known.states if known else None,
+            )
+            if known:
+                rows = {name: torch.cat([known.rows[name], rows[name]]) for name in rows}
+            known = Prefix(ids, rows, states if len(ids) < window else None)
+        prefixes.keep(known, first)
+        return known.rows
+
+    def _forward(self, new: list[int], count: int, reach: int, past: Any) -> tuple[Rows, Any]:
+        """Describe the last `count` of the `new` tokens, which follow those that `past` holds."""
         self._strongest = None
-        trim = {"logits_to_keep": count + 1} if self._trims_logits else {}
-        output = self._model(ids[None], use_cache=False, output_hidden_states=True, **trim)
+        ids = torch.tensor(new, device=self._model.device)
+        options = {"logits_to_keep": count + 1} if self._trims_logits else {}
+        options |= {} if past is None else {self._past: past}
+        output = self._model(ids[None], use_cache=True, output_hidden_states=True, **options)
         log_p = output.logits[0, -count - 1 : -1].float().log_softmax(-1)
         p = log_p.exp()
         states = output.hidden_states[len(output.hidden_states) // 2][0, -count:]
@@ -134,12 +159,14 @@ class _Reader:
             "attention": self._attention_band(count, reach).half(),
             "state": states.float().clamp(-6e4, 6e4).half(),
         }
-        return {key: value.cpu() for key, value in values.items()}
+        rows = {key: value.cpu() for key, value in values.items()}
+        return rows, getattr(output, self._past, None)
 
     def _attention_band(self, count: int, reach: int) -> Tensor:
         strongest, self._strongest = self._strongest, None
         if strongest is None:
             return torch.zeros(count, 0)
-        rows = torch.arange(len(strongest) - count, len(strongest), device=strongest.device)
+        total = strongest.shape[1]
+        rows = torch.arange(total - count, total, device=strongest.device)
         columns = rows[:, None] - torch.arange(reach, device=strongest.device)
-        return strongest[rows].gather(1, columns.clamp(min=0)) * (columns >= 0)
+        return strongest[-count:].gather(1, columns.clamp(min=0)) * (columns >= 0)
