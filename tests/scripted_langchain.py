@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk
@@ -21,6 +22,7 @@ class Scripted(BaseChatModel):
     replies: list
     calls: list = []  # noqa: RUF012  pydantic copies it
     n: int = 1
+    split: Callable = re.compile(r"\S+\s*").findall
 
     @property
     def _llm_type(self):
@@ -42,7 +44,7 @@ class Scripted(BaseChatModel):
     def _stream(self, messages, stop=None, run_manager=None, **options):
         self.calls.append((messages, options))
         reply = self._next()
-        for word in re.findall(r"\S+\s*", reply.text):
+        for word in self.split(reply.text):
             yield ChatGenerationChunk(message=AIMessageChunk(word))
         calls = [
             {"name": call["name"], "args": json.dumps(call["args"]), "id": call["id"], "index": 0}

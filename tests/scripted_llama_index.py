@@ -1,6 +1,8 @@
 """A LlamaIndex LLM that says what it is told to, and records what it was sent."""
 
+import asyncio
 import re
+from collections.abc import Callable
 
 from llama_index.core import MockEmbedding, VectorStoreIndex
 from llama_index.core.llms import ChatMessage, ChatResponse, CompletionResponse, LLMMetadata
@@ -19,6 +21,7 @@ class Scripted(FunctionCallingLLM):
 
     replies: list
     calls: list = []  # noqa: RUF012  pydantic copies it
+    split: Callable = re.compile(r"\S+\s*").findall
 
     @property
     def metadata(self):
@@ -33,10 +36,13 @@ class Scripted(FunctionCallingLLM):
             tool = {"tool": options.get("tool_choice") or reply[5:]}
             message = ChatMessage("", role="assistant", additional_kwargs=tool)
             return iter([ChatResponse(message=message)])
-        return (
-            ChatResponse(message=ChatMessage(reply[: word.end()], role="assistant"), delta=word[0])
-            for word in re.finditer(r"\S+\s*", reply)
-        )
+        return self._parts(reply)
+
+    def _parts(self, reply):
+        text = ""
+        for word in self.split(reply):
+            text += word
+            yield ChatResponse(message=ChatMessage(text, role="assistant"), delta=word)
 
     def chat(self, messages, **options):
         return list(self.stream_chat(messages, **options))[-1]
@@ -47,6 +53,7 @@ class Scripted(FunctionCallingLLM):
     async def astream_chat(self, messages, **options):
         async def stream(parts):
             for part in parts:
+                await asyncio.sleep(0)
                 yield part
 
         return stream(self.stream_chat(messages, **options))

@@ -163,6 +163,7 @@ def test_bad_input_is_refused_before_the_llm_is_called(guarded):
         {"on_error": "fallback"},
         {"fallback": SORRY},
         {"stream": "live"},
+        {"samples": -1},
         {"detector": "default"},
     ],
 )

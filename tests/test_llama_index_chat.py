@@ -71,6 +71,8 @@ def test_fallback_is_what_memory_keeps(make, ask, memory):
     assert contents(memory) == [QUESTION, SORRY] and text == SORRY
 
 
+# The engine's own thread raises the error too.
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
 def test_error_leaves_memory_as_it_was(make, ask, memory):
     with pytest.raises(GuardError):
         ask(make(WRONG, on_flagged="raise"))

@@ -5,14 +5,16 @@ from contextlib import aclosing, closing
 from typing import Any, cast
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, convert_to_messages
+from langchain_core.messages import AIMessage, BaseMessage, convert_to_messages
 from langchain_core.messages.ai import UsageMetadata, add_usage
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_core.outputs.chat_generation import merge_chat_generation_chunks
 
 from halu_guard.exchange import Exchange
-from halu_guard.guard.attempts import Draft, Feedback, Policy
-from halu_guard.guard.result import GuardResult
+from halu_guard.guard.attempts import Policy
+from halu_guard.guard.feedback import Feedback
+from halu_guard.guard.run import AsyncWriting, Draft, Run, Writing
+from halu_guard_langchain.chunks import Chunks, Tokens, chunk_of
 from halu_guard_langchain.messages import (
     SOURCES_KEY,
     configured_sources,
@@ -20,11 +22,12 @@ from halu_guard_langchain.messages import (
     delivered,
     logprobs_of,
     reply_text,
+    uncached,
 )
 
 STRUCTURED_KEY = "halu_guard_structured"
 
-Chunks = list[ChatGenerationChunk]
+_Run = Run[ChatGeneration]
 
 
 class Call:
@@ -36,7 +39,7 @@ class Call:
         self._model = model
         self._messages = messages
         self._is_structured = options.pop(STRUCTURED_KEY, False)
-        self._policy = policy.without_fallback("raise") if self._is_structured else policy
+        self._policy = policy.for_structure() if self._is_structured else policy
         self._known = context(messages, options.pop(SOURCES_KEY, configured_sources()))
         Exchange.parse({"response": "", **self._known})  # Refuse bad sources before paying.
         self._options = options
@@ -44,82 +47,97 @@ class Call:
 
     def generate(self) -> ChatResult:
         """Each of the model's `n` generations is settled by itself."""
-        first = self._generated([])
-        settled = [
-            self._policy.settle(
-                lambda more, own=own: self._draft(  # type: ignore[misc]
-                    self._generated(more).generations[0] if more else own
+        runs = [self._start()]
+        first = self._generated(self._model, [])
+        runs += [Run(self._policy) for _ in first.generations[1:]]
+        for run, own in zip(runs, first.generations, strict=True):
+
+            def write(more: Feedback, own: ChatGeneration = own) -> Draft[ChatGeneration]:
+                return self._draft(
+                    self._generated(self._model, more).generations[0] if more else own
                 )
-            )
-            for own in first.generations
-        ]
-        return self._result(first, settled)
+
+            run.settle(write, self._sample)
+        return self._result(first, runs)
 
     async def agenerate(self) -> ChatResult:
         """`generate` for the event loop."""
-        first, settled = await self._agenerated([]), []
-        for own in first.generations:
+        runs = [self._start()]
+        first = await self._agenerated(self._model, [])
+        runs += [Run(self._policy) for _ in first.generations[1:]]
+        for run, own in zip(runs, first.generations, strict=True):
 
             async def write(more: Feedback, own: ChatGeneration = own) -> Draft[ChatGeneration]:
-                return self._draft((await self._agenerated(more)).generations[0] if more else own)
+                if more:
+                    own = (await self._agenerated(self._model, more)).generations[0]
+                return self._draft(own)
 
-            settled.append(await self._policy.asettle(write))
-        return self._result(first, settled)
+            await run.asettle(write, self._asample)
+        return self._result(first, runs)
 
     def stream(self) -> Iterator[ChatGenerationChunk]:
-        """The report rides on the last chunk."""
-        if self._policy.holds:
-            chosen = self._policy.settle(lambda more: self._joined(list(self._chunks(more))))
-            yield from self._replay(*chosen)
-            return
-        chunks = []
-        with closing(cast("Any", self._chunks([]))) as stream:
-            for chunk in stream:
-                chunks.append(chunk)
-                yield chunk
-        draft = self._joined(chunks)
-        yield _last(*self._policy.passing_through().settle(lambda _: draft))
+        """The report and the token usage ride on the last chunk."""
+        run, out = self._start(is_streamed=True), Chunks()
+
+        def write(more: Feedback) -> Writing[ChatGeneration]:
+            tokens, chunks = Tokens(is_continuation=bool(run.shown)), []
+            if self._model.rate_limiter:
+                self._model.rate_limiter.acquire(blocking=True)
+            for chunk in self._model._stream(self._prompt(more), **self._options):
+                chunks.append(_not_last(chunk))
+                yield from tokens.read(chunks[-1])
+            yield self._joined(chunks)
+
+        with closing(run.stream(write, self._sample)) as released:
+            for token in released:
+                yield from out.write(token)
+        yield self._last(out, run)
 
     async def astream(self) -> AsyncIterator[ChatGenerationChunk]:
         """`stream` for the event loop."""
-        chunks: Chunks = []
+        run, out = self._start(is_streamed=True), Chunks()
 
-        async def write(more: Feedback) -> Draft[Chunks]:
-            return self._joined(chunks or [chunk async for chunk in self._achunks(more)])
+        async def write(more: Feedback) -> AsyncWriting[ChatGeneration]:
+            tokens, chunks = Tokens(is_continuation=bool(run.shown)), []
+            if self._model.rate_limiter:
+                await self._model.rate_limiter.aacquire(blocking=True)
+            stream = self._model._astream(self._prompt(more), **self._options)
+            async with aclosing(cast("Any", stream)):
+                async for chunk in stream:
+                    chunks.append(_not_last(chunk))
+                    for token in tokens.read(chunks[-1]):
+                        yield token
+            yield self._joined(chunks)
 
-        if self._policy.holds:
-            for chunk in self._replay(*await self._policy.asettle(write)):
-                yield chunk
-            return
-        async with aclosing(cast("Any", self._achunks([]))) as stream:
-            async for chunk in stream:
-                chunks.append(chunk)
-                yield chunk
-        yield _last(*await self._policy.passing_through().asettle(write))
+        async with aclosing(run.astream(write, self._asample)) as released:
+            async for token in released:
+                for chunk in out.write(token):
+                    yield chunk
+        yield self._last(out, run)
+
+    def _start(self, *, is_streamed: bool = False) -> _Run:
+        run: _Run = Run(self._policy, is_streamed=is_streamed)
+        run.expect(self._known)
+        return run
 
     def _prompt(self, feedback: Feedback) -> list[BaseMessage]:
         return [*self._messages, *convert_to_messages(feedback)]
 
-    def _generated(self, feedback: Feedback) -> ChatResult:
-        result = self._model._generate_with_cache(self._prompt(feedback), **self._options)
+    def _generated(self, model: BaseChatModel, feedback: Feedback) -> ChatResult:
+        result = model._generate_with_cache(self._prompt(feedback), **self._options)
         self._count(result.generations[0].message)
         return result
 
-    async def _agenerated(self, feedback: Feedback) -> ChatResult:
-        result = await self._model._agenerate_with_cache(self._prompt(feedback), **self._options)
+    async def _agenerated(self, model: BaseChatModel, feedback: Feedback) -> ChatResult:
+        result = await model._agenerate_with_cache(self._prompt(feedback), **self._options)
         self._count(result.generations[0].message)
         return result
 
-    def _chunks(self, feedback: Feedback) -> Iterator[ChatGenerationChunk]:
-        if self._model.rate_limiter:
-            self._model.rate_limiter.acquire(blocking=True)
-        yield from map(_not_last, self._model._stream(self._prompt(feedback), **self._options))
+    def _sample(self) -> str | None:
+        return self._draft(self._generated(uncached(self._model), []).generations[0]).text
 
-    async def _achunks(self, feedback: Feedback) -> AsyncIterator[ChatGenerationChunk]:
-        if self._model.rate_limiter:
-            await self._model.rate_limiter.aacquire(blocking=True)
-        async for chunk in self._model._astream(self._prompt(feedback), **self._options):
-            yield _not_last(chunk)
+    async def _asample(self) -> str | None:
+        return self._draft((await self._agenerated(uncached(self._model), [])).generations[0]).text
 
     def _count(self, message: BaseMessage) -> None:
         self._usage += filter(None, [getattr(message, "usage_metadata", None)])
@@ -134,36 +152,25 @@ class Call:
         text = reply_text(generation.message, is_structured=self._is_structured)
         return Draft(generation, text, self._known | logprobs_of(generation.message))
 
-    def _joined(self, chunks: Chunks) -> Draft[Chunks]:
-        whole = merge_chat_generation_chunks(chunks) or _chunk("")
+    def _joined(self, chunks: list[ChatGenerationChunk]) -> Draft[ChatGeneration]:
+        whole = merge_chat_generation_chunks(chunks) or chunk_of("")
         self._count(whole.message)
-        draft = self._draft(whole)
-        return Draft(chunks, draft.text, draft.known)
+        return self._draft(whole)
 
-    def _result(
-        self, first: ChatResult, settled: Sequence[tuple[ChatGeneration, GuardResult | None]]
-    ) -> ChatResult:
+    def _result(self, first: ChatResult, runs: Sequence[_Run]) -> ChatResult:
         generations = []
-        for generation, result in settled:
-            message = delivered(generation.message, result)
+        for run in runs:
+            message = delivered(run.payload.message, run)
             if isinstance(message, AIMessage):
                 message.usage_metadata = self._total()
-            is_withheld = result and result.outcome == "fallback"
-            info = None if is_withheld else generation.generation_info
+            is_withheld = run.result and run.result.outcome == "fallback"
+            info = None if is_withheld else run.payload.generation_info
             generations.append(ChatGeneration(message=message, generation_info=info))
         return ChatResult(generations=generations, llm_output=first.llm_output)
 
-    def _replay(self, chunks: Chunks, result: GuardResult | None) -> Iterator[ChatGenerationChunk]:
-        if result and result.outcome == "fallback":
-            chunks = [_chunk(result.text)]
-        for chunk in chunks:
-            message = chunk.message.model_copy(update={"usage_metadata": None})
-            yield ChatGenerationChunk(message=message, generation_info=chunk.generation_info)
-        yield _last(chunks, result, self._total())
-
-
-def _chunk(content: Any, **fields: Any) -> ChatGenerationChunk:
-    return ChatGenerationChunk(message=AIMessageChunk(content=content, **fields))
+    def _last(self, out: Chunks, run: _Run) -> ChatGenerationChunk:
+        metadata = run.result.metadata if run.result else {}
+        return out.last(response_metadata=metadata, usage_metadata=self._total())
 
 
 def _not_last(chunk: ChatGenerationChunk) -> ChatGenerationChunk:
@@ -172,14 +179,3 @@ def _not_last(chunk: ChatGenerationChunk) -> ChatGenerationChunk:
     changes = {"chunk_position": None, "response_metadata": metadata}
     message = chunk.message.model_copy(update=changes)
     return ChatGenerationChunk(message=message, generation_info=chunk.generation_info)
-
-
-def _last(
-    chunks: Chunks, result: GuardResult | None, usage: UsageMetadata | None = None
-) -> ChatGenerationChunk:
-    return _chunk(
-        [] if chunks and isinstance(chunks[-1].message.content, list) else "",
-        response_metadata=result.metadata if result else {},
-        usage_metadata=usage,
-        chunk_position="last",
-    )

@@ -5,10 +5,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from langchain_core.documents import Document
+from langchain_core.globals import get_llm_cache
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig, ensure_config
 
-from halu_guard.guard.result import GuardResult
+from halu_guard.guard.run import Run
 
 SOURCES_KEY = "halu_guard_sources"
 # Marks a run whose reply a guard checks, so that the callback does not check it again.
@@ -17,13 +19,21 @@ GUARDED_TAG = "halu_guard"
 
 def text_of(message: BaseMessage) -> str:
     """The text blocks, one per line; `.text` would run their sentences together."""
-    if isinstance(message.content, str):
-        return message.content
+    return content_text(message.content)
+
+
+def content_text(content: str | list[Any]) -> str:
+    """`text_of` for a message's content."""
+    if isinstance(content, str):
+        return content
     return "\n".join(
-        block if isinstance(block, str) else block["text"]
-        for block in message.content
-        if isinstance(block, str) or (block.get("type") == "text" and "text" in block)
+        one if isinstance(one, str) else one["text"] for one in content if is_text(one)
     )
+
+
+def is_text(block: str | Mapping[str, Any]) -> bool:
+    """Whether a content block is part of the text."""
+    return isinstance(block, str) or (block.get("type") == "text" and "text" in block)
 
 
 def reply_text(message: BaseMessage, *, is_structured: bool = False) -> str | None:
@@ -77,19 +87,31 @@ def logprobs_of(message: BaseMessage) -> dict[str, Any]:
     return {"logprobs": logprobs.get("content")} if isinstance(logprobs, dict) else {}
 
 
-def delivered(message: BaseMessage, result: GuardResult | None) -> BaseMessage:
+def delivered(message: BaseMessage, run: Run[Any]) -> BaseMessage:
     """A copy of the chosen message with its report; a cache may share the original."""
-    if result is None:
-        return message.model_copy()
-    if result.outcome == "fallback":
+    is_withheld = run.result is not None and run.result.outcome == "fallback"
+    if is_withheld or (run.shown and run.text != text_of(message)):
         # Log-probabilities and reasoning would spell out the reply that is withheld.
         kept = {k: v for k, v in message.response_metadata.items() if k == "model_name"}
         usage = getattr(message, "usage_metadata", None)
+        calls = [] if is_withheld else getattr(message, "tool_calls", [])
         message = AIMessage(
-            result.text, name=message.name, response_metadata=kept, usage_metadata=usage
+            run.text,
+            name=message.name,
+            response_metadata=kept,
+            usage_metadata=usage,
+            tool_calls=calls,
         )
-    metadata = message.response_metadata | result.metadata
+    metadata = message.response_metadata | (run.result.metadata if run.result else {})
     return message.model_copy(update={"response_metadata": metadata})
+
+
+def uncached(model: BaseChatModel) -> BaseChatModel:
+    """For samples: a cache would answer with the reply itself, or keep a sample as the reply."""
+    if not isinstance(model, BaseChatModel) or model.cache is False:
+        return model
+    is_cached = model.cache is not None or get_llm_cache() is not None
+    return model.model_copy(update={"cache": False}) if is_cached else model
 
 
 def _role(message: BaseMessage) -> str:

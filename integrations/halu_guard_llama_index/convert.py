@@ -7,7 +7,7 @@ from llama_index.core.base.response.schema import PydanticResponse
 from llama_index.core.llms import ChatMessage
 from llama_index.core.schema import MetadataMode, NodeWithScore
 
-from halu_guard.guard.attempts import Feedback
+from halu_guard.guard.feedback import Feedback
 
 _ROLES = {"chatbot": "assistant", "model": "assistant"}
 # What a synthesizer says in place of calling the LLM when there are no nodes.

@@ -1,39 +1,24 @@
-"""One guarded call: write, check, write again, and settle on what to deliver."""
+"""The replies of one guarded call: each is checked, and one is chosen to be delivered."""
 
-import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Generic, Literal, TypeVar
-
-from tenacity import AsyncRetrying, Retrying, retry_if_result, stop_after_attempt
+from typing import Any, Literal
 
 from halu_guard.detector import Detector
 from halu_guard.exchange import Exchange, Retry
-from halu_guard.guard.feedback import feedback
+from halu_guard.guard import sampling
 from halu_guard.guard.result import Attempt, GuardError, GuardResult, Outcome
 from halu_guard.report import Notice, Report
 from halu_guard.text.cues import CORRECTION
 from halu_guard.text.speech_acts import declines
 
 Action = Literal["annotate", "fallback", "raise"]
-Payload = TypeVar("Payload")
-# The messages to put after the original ones: none at first, then a draft and our feedback on it.
-Feedback = list[dict[str, str]]
+StreamMode = Literal["hold", "pass", "sentences"]
+# The keys of an exchange other than its reply.
+Known = Mapping[str, Any]
 
 _log = logging.getLogger("halu_guard")
-
-
-@dataclass(frozen=True)
-class Draft(Generic[Payload]):
-    """A reply as its framework gave it, and the other keys of its exchange.
-
-    A `text` of None is a tool call, which is delivered without a verdict.
-    """
-
-    payload: Payload
-    text: str | None
-    known: Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -45,118 +30,124 @@ class Policy:
     on_flagged: Action = "annotate"
     on_error: Action = "annotate"
     fallback: str = ""
-    holds: bool = True
+    stream: StreamMode = "hold"
+    samples: int = 0
 
-    def without_fallback(self, action: Action) -> "Policy":
-        """For a reply that no text can replace."""
+    def for_structure(self) -> "Policy":
+        """For a reply that no text can replace, and that cannot be released in parts."""
+        stream = "hold" if self.stream == "sentences" else self.stream
+        return replace(self._without_fallback("raise"), stream=stream)
+
+    def passing_through(self) -> "Policy":
+        """For a reply that the reader has already seen."""
+        return replace(self._without_fallback("annotate"), max_attempts=1)
+
+    def judge(self, text: str, known: Known) -> GuardResult:
+        """The result for a reply that cannot be written again or taken back."""
+        attempts = Attempts(self.passing_through())
+        attempts.add(text, known)
+        return attempts.result(0)
+
+    def _without_fallback(self, action: Action) -> "Policy":
         on_flagged, on_error = (
             action if one == "fallback" else one for one in (self.on_flagged, self.on_error)
         )
         return replace(self, on_flagged=on_flagged, on_error=on_error)
 
-    def passing_through(self) -> "Policy":
-        """For a reply that the reader has already seen."""
-        return replace(self.without_fallback("annotate"), max_attempts=1)
 
-    def settle(
-        self, write: Callable[[Feedback], Draft[Payload]]
-    ) -> tuple[Payload, GuardResult | None]:
-        """The chosen draft's payload, and the result unless that is a tool call."""
-        run: _Run[Payload] = _Run(self)
-        Retrying(**self._until_accepted())(lambda: run.rejects(write(run.feedback)))
-        return run.conclude()
+class Attempts:
+    """`shown` is always the beginning that the reader has, which no attempt can change."""
 
-    async def asettle(
-        self, write: Callable[[Feedback], Awaitable[Draft[Payload]]]
-    ) -> tuple[Payload, GuardResult | None]:
-        """`settle` for a coroutine. The checks run in a worker thread."""
-        run: _Run[Payload] = _Run(self)
-
-        async def attempt() -> bool:
-            return await asyncio.to_thread(run.rejects, await write(run.feedback))
-
-        await AsyncRetrying(**self._until_accepted())(attempt)
-        return run.conclude()
-
-    def judge(self, text: str, known: Mapping[str, Any]) -> GuardResult:
-        """The result for a reply that cannot be written again or taken back."""
-        _, result = self.passing_through().settle(lambda _: Draft(None, text, known))
-        assert result is not None
-        return result
-
-    def _until_accepted(self) -> dict[str, Any]:
-        # Only a result is retried, so an error of the LLM passes through as it is.
-        return {
-            "retry": retry_if_result(bool),
-            "stop": stop_after_attempt(self.max_attempts),
-            "retry_error_callback": lambda _: None,
-        }
-
-
-class _Run(Generic[Payload]):
     def __init__(self, policy: Policy) -> None:
-        self._policy = policy
-        self._drafts: list[Draft[Payload]] = []
-        self._attempts: list[Attempt] = []
-        self._is_accepted = False
-        self.feedback: Feedback = []
+        self.policy = policy
+        self.made: list[Attempt] = []
+        self._samples: list[str] = []
 
-    def rejects(self, draft: Draft[Payload]) -> bool:
-        self._drafts.append(draft)
-        if draft.text is None:
-            return False
-        report = self._check(draft.text, draft.known)
-        self._attempts.append(Attempt(draft.text, report))
-        if report.flagged:
-            self.feedback = [
-                {"role": "assistant", "content": draft.text},
-                {"role": "user", "content": feedback(report)},
-            ]
-        # A retry must answer, decline or ask back. "Understood." is no better reply.
-        is_silent = len(self._attempts) > 1 and report.status == "no_claims"
-        is_silent = is_silent and not (declines(draft.text) or draft.text.rstrip().endswith("?"))
-        self._is_accepted = not (report.flagged or is_silent)
-        return not self._is_accepted
-
-    def _check(self, text: str, known: Mapping[str, Any]) -> Report:
-        detector, first = self._policy.detector, self._attempts[:1]
-        is_prompted = any(not CORRECTION.search(attempt.text) for attempt in first)
-        try:
-            exchange = (Retry if is_prompted else Exchange).parse({**known, "response": text})
-            (report,) = detector.check_many([exchange])
-        except Exception as error:  # The policy decides what a failure means for the reply.
-            report = detector.error_report(error)
+    def add(self, text: str, known: Known) -> None:
+        """Check a finished reply."""
+        report = self.check(text, known)
         if report.error:
             # Another library's message may quote the reply, so it stays in the report.
             code, message = report.error.code, report.error.message
             _log.warning("A reply was not checked: %s", code if code == "check_failed" else message)
+        self.made.append(Attempt(text, report))
+
+    def add_samples(self, samples: list[str], known: Known) -> None:
+        """Check the newest reply again. The samples also serve every later one."""
+        first, newest = self.made[0], self.made[-1]
+        self._samples = samples
+        if sampling.are_copies(samples, first.text):
+            self.made[-1] = Attempt(newest.text, _warned(newest.report, sampling.IDENTICAL))
+        else:
+            self.add(self.made.pop().text, known)
+
+    def exchange(self, text: str, known: Known) -> Exchange:
+        """What to check for the next attempt, or for a beginning of it."""
+        first = self.made[:1]
+        is_prompted = any(not CORRECTION.search(attempt.text) for attempt in first)
+        are_copies = any(sampling.are_copies(self._samples, attempt.text) for attempt in first)
+        samples = [] if are_copies else [sample for sample in self._samples if sample.strip()]
+        fields = {**known, "response": text, "samples": samples or None}
+        return (Retry if is_prompted else Exchange).parse(fields)
+
+    def check(self, text: str, known: Known) -> Report:
+        """The report on the next attempt, or on a beginning of it."""
+        try:
+            (report,) = self.policy.detector.check_many([self.exchange(text, known)])
+        except Exception as error:  # The policy decides what a failure means for the reply.
+            return self.policy.detector.error_report(error)
         return report
 
-    def conclude(self) -> tuple[Payload, GuardResult | None]:
-        if self._drafts[-1].text is None:
-            return self._drafts[-1].payload, None
-        place = len(self._attempts) - 1
-        if not self._is_accepted:
-            scores = [attempt.report.score for attempt in self._attempts]
-            place = scores.index(min(score for score in scores if score is not None))
-        return self._drafts[place].payload, self._result(self._attempts[place])
+    def wants_samples(self, report: Report, known: Known) -> bool:
+        """Samples are drawn once in a call at most."""
+        if not self.policy.samples or self._samples or report.error:
+            return False
+        return sampling.is_in_doubt(self.exchange("", known), report)
 
-    def _result(self, chosen: Attempt) -> GuardResult:
-        policy, text, report = self._policy, chosen.text, chosen.report
+    def is_accepted(self) -> bool:
+        """A retry must answer, decline or ask back. "Understood." is no better reply."""
+        text, report = self.made[-1].text, self.made[-1].report
+        is_silent = len(self.made) > 1 and report.status == "no_claims"
+        is_silent = is_silent and not (declines(text) or text.rstrip().endswith("?"))
+        return not (report.flagged or is_silent)
+
+    def wants_retry(self, shown: str) -> bool:
+        """No retry can mend a sentence that the reader has."""
+        flagged = [sentence for sentence in self.made[-1].report.sentences if sentence.flagged]
+        is_too_late = bool(flagged) and flagged[-1].end <= len(shown)
+        return not (self.is_accepted() or is_too_late)
+
+    def best(self, shown: str) -> int:
+        """The place of the accepted attempt, or else of the one with the lowest score."""
+        if self.is_accepted():
+            return len(self.made) - 1
+        return min(
+            (attempt.report.score, place)
+            for place, attempt in enumerate(self.made)
+            if attempt.report.score is not None and attempt.text.startswith(shown)
+        )[1]
+
+    def result(self, place: int, shown: str = "") -> GuardResult:
+        """Apply the policy to the attempt at `place`."""
+        policy, text, report = self.policy, self.made[place].text, self.made[place].report
         outcome: Outcome = "error" if report.error else "flagged" if report.flagged else "passed"
         action = {"error": policy.on_error, "flagged": policy.on_flagged}.get(outcome)
         if action == "raise":
-            raise GuardError(_refusal(report, len(self._attempts)), self._attempts)
+            raise GuardError(_refusal(report, len(self.made)), self.made)
         if action == "fallback":
             note = Notice(code="withheld", message="The fallback text replaces this reply.")
-            # Its sentences would carry the withheld reply into chat memory.
-            changes = {"sentences": [], "warnings": [*report.warnings, note]}
-            text, report, outcome = policy.fallback, report.model_copy(update=changes), "fallback"
+            # Its other sentences would carry the withheld reply into chat memory.
+            kept = [sentence for sentence in report.sentences if sentence.end <= len(shown)]
+            report = _warned(report, note).model_copy(update={"sentences": kept})
+            text, outcome = "\n\n".join(filter(None, (shown, policy.fallback))), "fallback"
         elif report.status == "no_claims" and declines(text):
             note = Notice(code="declined", message="The LLM declined to answer.")
-            report = report.model_copy(update={"warnings": [*report.warnings, note]})
-            outcome = "declined"
-        return GuardResult(text, report, self._attempts, outcome)
+            report, outcome = _warned(report, note), "declined"
+        return GuardResult(text, report, self.made, outcome, self._samples)
+
+
+def _warned(report: Report, warning: Notice) -> Report:
+    return report.model_copy(update={"warnings": [*report.warnings, warning]})
 
 
 def _refusal(report: Report, count: int) -> str:

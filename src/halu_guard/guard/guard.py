@@ -1,19 +1,20 @@
 """The guard around any function that calls an LLM."""
 
-import asyncio
-import copy
-import inspect
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Literal, get_args
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterator, Mapping, Sequence
+from typing import Any, get_args
 
 from halu_guard.detector import Detector
 from halu_guard.errors import InputError, name_of
-from halu_guard.exchange import Exchange, parse_messages
-from halu_guard.guard.attempts import Action, Draft, Feedback, Policy
+from halu_guard.guard.attempts import Action, Policy, StreamMode
+from halu_guard.guard.call import Call, Messages, Sources
 from halu_guard.guard.result import GuardResult
+from halu_guard.guard.streams import AsyncGuardStream, GuardStream
 
-Messages = list[dict[str, Any]]
-Sources = Sequence[str | Mapping[str, Any]]
+Conversation = Sequence[Mapping[str, Any]]
+_Reply = str | Iterator[str | None]
+_AsyncReply = _Reply | AsyncIterable[str | None]
+Generate = Callable[[Messages], _Reply]
+AsyncGenerate = Callable[[Messages], _AsyncReply | Awaitable[_AsyncReply]]
 
 
 class Guard:
@@ -27,7 +28,10 @@ class Guard:
         on_error: The same choices, for when the detector fails.
         fallback: The text that replaces a withheld reply.
         stream: "hold" streams a reply once it is checked. "pass" streams it as it is written and
-            ends with the report, so it can be neither written again nor replaced.
+            ends with the report, so it can be neither written again nor replaced. "sentences"
+            streams each sentence once it has passed, and the policy acts on the rest.
+        samples: How many further replies to draw for one that is in doubt and has no sources.
+            Each is one more call of the LLM.
     """
 
     def __init__(
@@ -38,13 +42,14 @@ class Guard:
         on_flagged: Action = "annotate",
         on_error: Action = "annotate",
         fallback: str | None = None,
-        stream: Literal["hold", "pass"] = "hold",
+        stream: StreamMode = "hold",
+        samples: int = 0,
     ) -> None:
-        if type(max_attempts) is not int or max_attempts < 1:
-            raise InputError(f'"max_attempts" must be a whole number from 1, got {max_attempts!r}.')
+        _require_count("max_attempts", max_attempts, 1)
+        _require_count("samples", samples, 0)
         _require_one_of("on_flagged", on_flagged, get_args(Action))
         _require_one_of("on_error", on_error, get_args(Action))
-        _require_one_of("stream", stream, ("hold", "pass"))
+        _require_one_of("stream", stream, get_args(StreamMode))
         if ("fallback" in (on_flagged, on_error)) != isinstance(fallback, str):
             raise InputError(
                 'A "fallback" text goes with on_flagged="fallback" or on_error="fallback". '
@@ -56,66 +61,52 @@ class Guard:
             on_flagged,
             on_error,
             fallback or "",
-            holds=stream == "hold",
+            stream,
+            samples,
         )
 
     def run(
-        self,
-        generate: Callable[[Messages], str],
-        messages: Sequence[Mapping[str, Any]],
-        sources: Sources | None = None,
+        self, generate: Generate, messages: Conversation, sources: Sources | None = None
     ) -> GuardResult:
         """Call `generate` until its reply passes. It gets a copy of `messages` each time."""
-        call = _Call(generate, messages, sources)
-        _, result = self._policy.settle(lambda more: call.draft(generate(call.messages(more))))
-        assert result is not None
-        return result
+        stream = self._stream(Call(generate, messages, sources), is_streamed=False)
+        for _ in stream:
+            pass
+        return stream.result
 
     async def arun(
-        self,
-        generate: Callable[[Messages], Awaitable[str] | str],
-        messages: Sequence[Mapping[str, Any]],
-        sources: Sources | None = None,
+        self, generate: AsyncGenerate, messages: Conversation, sources: Sources | None = None
     ) -> GuardResult:
         """`run` without blocking the event loop. A plain function is called in a worker thread."""
-        call = _Call(generate, messages, sources)
+        stream = self._astream(Call(generate, messages, sources), is_streamed=False)
+        async for _ in stream:
+            pass
+        return stream.result
 
-        async def write(more: Feedback) -> Draft[None]:
-            if inspect.iscoroutinefunction(generate):
-                return call.draft(await generate(call.messages(more)))
-            reply = await asyncio.to_thread(generate, call.messages(more))
-            return call.draft(await reply if inspect.isawaitable(reply) else reply)
+    def stream(
+        self, generate: Generate, messages: Conversation, sources: Sources | None = None
+    ) -> GuardStream:
+        """`run` as a stream of text, released as the setting `stream` says."""
+        return self._stream(Call(generate, messages, sources), is_streamed=True)
 
-        _, result = await self._policy.asettle(write)
-        assert result is not None
-        return result
+    def astream(
+        self, generate: AsyncGenerate, messages: Conversation, sources: Sources | None = None
+    ) -> AsyncGuardStream:
+        """`stream` for `async for`."""
+        return self._astream(Call(generate, messages, sources), is_streamed=True)
+
+    def _stream(self, call: Call, *, is_streamed: bool) -> GuardStream:
+        run = call.start(self._policy, is_streamed=is_streamed)
+        return GuardStream(run, run.stream(call.write, call.sample))
+
+    def _astream(self, call: Call, *, is_streamed: bool) -> AsyncGuardStream:
+        run = call.start(self._policy, is_streamed=is_streamed)
+        return AsyncGuardStream(run, run.astream(call.awrite, call.asample))
 
 
-class _Call:
-    """Validates the input at once, so that no LLM call is paid for that cannot be checked."""
-
-    def __init__(
-        self, generate: object, messages: Iterable[Mapping[str, Any]], sources: Sources | None
-    ) -> None:
-        if not callable(generate):
-            raise InputError(
-                f'"generate" must be a function of the messages, got {name_of(generate)}.'
-            )
-        self._messages = list(messages) if isinstance(messages, Iterator) else messages
-        history = parse_messages(self._messages)
-        exchange = Exchange.parse({"response": "", "history": history, "sources": sources})
-        self._known = {"history": exchange.history, "sources": exchange.sources}
-
-    def messages(self, feedback: Feedback) -> Messages:
-        return [copy.deepcopy(dict(message)) for message in (*self._messages, *feedback)]
-
-    def draft(self, reply: object) -> Draft[None]:
-        if inspect.iscoroutine(reply):
-            reply.close()
-            raise InputError('"generate" is async; use `await guard.arun(...)`.')
-        if not isinstance(reply, str):
-            raise InputError(f'"generate" must return the reply\'s text, got {name_of(reply)}.')
-        return Draft(None, reply, self._known)
+def _require_count(name: str, value: object, least: int) -> None:
+    if type(value) is not int or value < least:
+        raise InputError(f'"{name}" must be a whole number from {least}, got {value!r}.')
 
 
 def _require_one_of(name: str, value: object, choices: Sequence[str]) -> None:

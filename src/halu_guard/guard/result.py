@@ -1,7 +1,7 @@
 """What a guarded call returns or raises."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from halu_guard.errors import HaluGuardError
@@ -23,18 +23,22 @@ class Attempt:
 
 @dataclass(frozen=True)
 class GuardResult:
-    """The text to deliver and its report, with every attempt in order."""
+    """The text to deliver and its report, with every attempt and sample in order."""
 
     text: str
     report: Report
     attempts: list[Attempt]
     outcome: Outcome
+    samples: list[str] = field(default_factory=list)
 
     @property
     def metadata(self) -> dict[str, Any]:
-        """The report as plain JSON under its key. It holds no text of a rejected attempt."""
+        """The report as plain JSON under its key. It quotes no rejected attempt and no sample."""
         fields = self.report.model_dump(mode="json")
-        return {METADATA_KEY: fields | {"attempts": len(self.attempts), "outcome": self.outcome}}
+        for sentence in fields["sentences"]:
+            sentence["evidence"] = [e for e in sentence["evidence"] if e["origin"] != "sample"]
+        calls = {"attempts": len(self.attempts), "samples": len(self.samples)}
+        return {METADATA_KEY: fields | calls | {"outcome": self.outcome}}
 
 
 class GuardError(HaluGuardError):

@@ -1,0 +1,61 @@
+"""What `Guard.stream` and `Guard.astream` return."""
+
+from collections.abc import AsyncGenerator, Generator
+from typing import Self
+
+from halu_guard.errors import InputError
+from halu_guard.guard.reply import Token
+from halu_guard.guard.result import GuardResult
+from halu_guard.guard.run import Run
+
+
+class _Stream:
+    def __init__(self, run: Run[None]) -> None:
+        self._run = run
+
+    @property
+    def result(self) -> GuardResult:
+        """Its `text` is all that the stream gave."""
+        if self._run.result is None:
+            raise InputError("This stream has no result, since it was not read to its end.")
+        return self._run.result
+
+
+class GuardStream(_Stream):
+    """The pieces of text for the reader."""
+
+    def __init__(self, run: Run[None], tokens: Generator[Token, None, None]) -> None:
+        super().__init__(run)
+        self._tokens = tokens
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> str:
+        while not (token := next(self._tokens)).text:
+            pass
+        return token.text
+
+    def close(self) -> None:
+        """Stop early, and close the LLM's stream."""
+        self._tokens.close()
+
+
+class AsyncGuardStream(_Stream):
+    """`GuardStream` for `async for`."""
+
+    def __init__(self, run: Run[None], tokens: AsyncGenerator[Token, None]) -> None:
+        super().__init__(run)
+        self._tokens = tokens
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> str:
+        while not (token := await anext(self._tokens)).text:
+            pass
+        return token.text
+
+    async def aclose(self) -> None:
+        """Stop early, and close the LLM's stream."""
+        await self._tokens.aclose()
