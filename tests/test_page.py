@@ -79,6 +79,11 @@ def test_past_its_limit_the_page_keeps_the_worst_and_says_so():
     assert "Only the worst" not in page_of(*reports, most=4)
 
 
+def test_a_viewer_without_scripts_is_told_what_it_misses():
+    assert "only the worst 200 replies show" in page_of(*[unscored()] * 201)
+    assert "Scripts are off" not in page_of(unscored())
+
+
 def test_text_that_is_no_claim_is_shown_as_unchecked():
     reply = "Hello!\n1. It is free.\n2. Anything else?"
     sentence = claim("It is free.", start=reply.index("It is"))

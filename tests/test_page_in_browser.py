@@ -39,7 +39,7 @@ LOWEST_CONTRAST = """() => {
     const colour = getComputedStyle(node).backgroundColor;
     return colour === "rgba(0, 0, 0, 0)" ? behind(node.parentElement) : colour;
   };
-  return Math.min(...[...document.querySelectorAll("main :not(svg *)")]
+  return Math.min(...[...document.querySelectorAll("main :not(svg *, noscript)")]
     .filter((node) => [...node.childNodes].some((child) => child.nodeType === Node.TEXT_NODE))
     .map((node) => luminance(getComputedStyle(node).color) / luminance(behind(node)))
     .map((ratio) => Math.max(ratio, 1 / ratio)));
@@ -70,6 +70,7 @@ def visit(browser, tmp_path):
             tab.on(event, lambda what: events.append(str(what)))
         tab.on("request", lambda sent: sent.url == path.as_uri() or events.append(sent.url))
         tab.goto(path.as_uri(), timeout=120_000)
+        settle(tab)
         return tab
 
     run.events = events
@@ -79,7 +80,12 @@ def visit(browser, tmp_path):
     assert events == []
 
 
+def settle(tab):
+    tab.wait_for_selector("#cards:not([aria-busy=true])", state="attached", timeout=120_000)
+
+
 def shown(tab):
+    settle(tab)
     return tab.locator("article h3").all_inner_texts()
 
 
@@ -112,6 +118,7 @@ def test_filter_search_and_order_work_together(visit):
     tab.get_by_role("button", name="Unsupported").click()
     assert shown(tab) == ["doubtful"]
     tab.get_by_role("searchbox").fill("CAFE captain")
+    assert shown(tab) == []
     assert tab.get_by_role("status").inner_text() == "No reply matches"
     tab.get_by_role("button", name="Unsupported").click()
     assert shown(tab) == ["open"]
@@ -184,7 +191,7 @@ def test_evidence_is_beside_its_claim_and_on_a_narrow_window_below(visit):
     assert max(tab.locator("main *:not(svg *)").evaluate_all(rights)) <= 320
 
 
-def test_without_scripts_every_card_still_shows(visit):
+def test_without_scripts_the_cards_still_show(visit):
     tab = visit(MIXED, java_script_enabled=False)
     assert shown(tab) == WORST_FIRST
     assert not tab.get_by_role("searchbox").is_visible()
@@ -195,6 +202,7 @@ def test_ten_thousand_replies_are_paged_and_all_searched(visit):
     tab = visit([*reports, flagged(id="last")])
     assert shown(tab) == ["last", *map(str, range(24))]
     tab.get_by_role("button", name="Next").click()
+    settle(tab)
     assert tab.get_by_role("status").inner_text() == "26–50 of 10,000"
     assert tab.locator("article:focus h3").inner_text() == "24"
     tab.get_by_role("spinbutton").fill("9999")

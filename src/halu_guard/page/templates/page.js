@@ -11,30 +11,65 @@ const shortcuts = document.querySelectorAll("[data-filter]");
 const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
 const numeral = (number) => number.toLocaleString("en");
 
-const rows = Array.from(cards.children, (holder) => ({ holder, ...holder.dataset }));
-let matches = rows;
+// Worst first. Each block of cards stays compressed until one of them is shown or searched.
+const blocks = Array.from(document.querySelectorAll("[data-keys]"), (holder) => ({
+  holder,
+  rows: JSON.parse(holder.dataset.keys).map(([standing, kind, number], place) => ({
+    holder, place, standing, kind, number,
+  })),
+}));
+const rows = blocks.flatMap((block) => block.rows);
+let wordsRead = null;
 let current = 1;
+let latest = 0;
 
-function select() {
-  const terms = folded(search.value).split(/\s+/).filter(Boolean);
-  matches = rows.filter(
-    (row) =>
-      (!filter.value || filter.value === row.standing || filter.value === row.kind) &&
-      terms.every((term) => (row.folded ??= folded(row.words)).includes(term)),
-  );
-  if (order.value === "input") matches.sort((one, other) => one.number - other.number);
-  for (const button of shortcuts) {
-    button.setAttribute("aria-pressed", button.dataset.filter === filter.value);
-  }
-  show(1);
+function unpack(holder) {
+  const binary = atob(holder.textContent);
+  const bytes = new Uint8Array(binary.length).map((_, at) => binary.charCodeAt(at));
+  const stream = new Response(bytes).body.pipeThrough(new DecompressionStream("deflate"));
+  return new Response(stream).json();
 }
 
-function show(wanted) {
+async function readWords() {
+  for (const block of blocks) {
+    const entries = await unpack(block.holder);
+    for (const row of block.rows) row.words = folded(entries[row.place].words);
+  }
+}
+
+async function matching() {
+  const terms = folded(search.value).split(/\s+/).filter(Boolean);
+  if (terms.length) await (wordsRead ??= readWords());
+  const matches = rows.filter(
+    (row) =>
+      (!filter.value || filter.value === row.standing || filter.value === row.kind) &&
+      terms.every((term) => row.words.includes(term)),
+  );
+  return order.value === "input" ? matches.sort((one, other) => one.number - other.number) : matches;
+}
+
+async function cardsOf(shown) {
+  const unpacked = new Map();
+  for (const { holder } of shown) {
+    if (!unpacked.has(holder)) unpacked.set(holder, await unpack(holder));
+  }
+  return shown.map((row) => unpacked.get(row.holder)[row.place].card).join("");
+}
+
+async function show(wanted, { focus = false } = {}) {
+  const request = ++latest;
+  cards.ariaBusy = true;
+  if (search.value && !rows.at(-1)?.words) count.textContent = "Searching…";
+  const matches = await matching();
+  if (request !== latest) return;
   const last = Math.max(Math.ceil(matches.length / PAGE_SIZE), 1);
   current = Math.min(Math.max(Math.trunc(wanted) || 1, 1), last);
   const first = (current - 1) * PAGE_SIZE;
   const shown = matches.slice(first, first + PAGE_SIZE);
-  cards.innerHTML = shown.map((row) => row.holder.textContent).join("");
+  const html = await cardsOf(shown);
+  if (request !== latest) return;
+
+  cards.innerHTML = html;
   count.textContent = shown.length
     ? `${numeral(first + 1)}–${numeral(first + shown.length)} of ${numeral(matches.length)}`
     : "No reply matches";
@@ -45,14 +80,18 @@ function show(wanted) {
   page.max = last;
   pages.textContent = numeral(last);
   // The controls stick to the top of the window, and the list should start just below them.
-  const hidden = controls.getBoundingClientRect().bottom - cards.getBoundingClientRect().top;
-  if (hidden > 0) scrollBy(0, -hidden);
+  const covered = controls.getBoundingClientRect().bottom - cards.getBoundingClientRect().top;
+  if (covered > 0) scrollBy(0, -covered);
+  if (focus) cards.firstElementChild?.focus({ preventScroll: true });
+  cards.ariaBusy = false;
 }
 
-function turnTo(wanted) {
-  show(wanted);
-  cards.firstElementChild?.focus();
+function select() {
+  for (const button of shortcuts) button.ariaPressed = button.dataset.filter === filter.value;
+  show(1);
 }
+
+const turnTo = (wanted) => show(wanted, { focus: true });
 
 for (const control of [search, filter, order]) control.addEventListener("input", select);
 for (const button of shortcuts) {
@@ -71,5 +110,5 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
-controls.hidden = false;
+controls.hidden = cards.hidden = false;
 select();
