@@ -1,6 +1,7 @@
 """A LlamaIndex query engine, guarded by wrapping it."""
 
 from common import EMBEDDER, PAGES, QUESTIONS, show
+from huggingface_hub.constants import HF_HUB_CACHE
 from llama_index.core import Document, VectorStoreIndex
 from llama_index.embeddings.huggingface import HuggingFaceEmbedding
 from llama_index.llms.openai_like import OpenAILike
@@ -18,8 +19,10 @@ def main(llm: Endpoint) -> None:
         temperature=0,
         max_tokens=40,
     )
+    # LlamaIndex would download the detector's embedder again, into a folder of its own.
+    embedder = HuggingFaceEmbedding(EMBEDDER, cache_folder=HF_HUB_CACHE)
     index = VectorStoreIndex.from_documents(
-        [Document(text=text) for text in PAGES.values()], embed_model=HuggingFaceEmbedding(EMBEDDER)
+        [Document(text=text) for text in PAGES.values()], embed_model=embedder
     )
     engine = GuardedQueryEngine(index.as_query_engine(llm=model))
     for question in QUESTIONS:
