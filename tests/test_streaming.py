@@ -394,3 +394,17 @@ def test_final_report_equals_the_unstreamed_one(mode):
         assert (streamed["flagged"], streamed["kind"]) == (sentence.flagged, sentence.kind)
         assert streamed["signals"] == approx(sentence.signals, rel=0.1, abs=0.02)
     assert [sentence.flagged for sentence in whole.sentences] == [False, True, False]
+
+
+# The engine's own thread raises the error too.
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
+def test_error_after_a_released_sentence_reaches_the_reader_without_the_held_rest(app):
+    def split(reply):
+        yield from stalling(lambda: DOGS in app.text)(reply)
+        raise TimeoutError("slow")
+
+    app.split = split
+    with pytest.raises(TimeoutError, match="slow"):
+        app.ask(by_sentence(), f"{DOGS} The ferry is large.")
+    wait_for(lambda: not own_threads())
+    assert app.text == DOGS

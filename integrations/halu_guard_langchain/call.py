@@ -91,7 +91,7 @@ class Call:
         with closing(run.stream(write, self._sample)) as released:
             for token in released:
                 yield from out.write(token)
-        yield self._last(out, run)
+        yield out.last(run.payload.message, run.result, self._total())
 
     async def astream(self) -> AsyncIterator[ChatGenerationChunk]:
         """`stream` for the event loop."""
@@ -113,7 +113,7 @@ class Call:
             async for token in released:
                 for chunk in out.write(token):
                     yield chunk
-        yield self._last(out, run)
+        yield out.last(run.payload.message, run.result, self._total())
 
     def _start(self, *, is_streamed: bool = False) -> _Run:
         run: _Run = Run(self._policy, is_streamed=is_streamed)
@@ -167,10 +167,6 @@ class Call:
             info = None if is_withheld else run.payload.generation_info
             generations.append(ChatGeneration(message=message, generation_info=info))
         return ChatResult(generations=generations, llm_output=first.llm_output)
-
-    def _last(self, out: Chunks, run: _Run) -> ChatGenerationChunk:
-        metadata = run.result.metadata if run.result else {}
-        return out.last(response_metadata=metadata, usage_metadata=self._total())
 
 
 def _not_last(chunk: ChatGenerationChunk) -> ChatGenerationChunk:

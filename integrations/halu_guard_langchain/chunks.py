@@ -2,11 +2,13 @@
 
 from typing import Any
 
-from langchain_core.messages import AIMessageChunk
+from langchain_core.messages import AIMessageChunk, BaseMessage
+from langchain_core.messages.ai import UsageMetadata
 from langchain_core.messages.base import merge_content
 from langchain_core.outputs import ChatGenerationChunk
 
 from halu_guard.guard.reply import Token
+from halu_guard.guard.result import GuardResult
 from halu_guard_langchain.messages import content_text, is_text
 
 _BETWEEN_BLOCKS = object()
@@ -54,6 +56,7 @@ class Chunks:
     def __init__(self) -> None:
         self._block: dict[str, Any] | None = None
         self._has_blocks = False
+        self._is_named = False
 
     def write(self, token: Token) -> list[ChatGenerationChunk]:
         """Usage is left out, since the last chunk has that of all calls."""
@@ -65,11 +68,18 @@ class Chunks:
         if token.part == "head":
             # Its log-probabilities would spell out the tail, which may be withheld.
             return [chunk_of(content, id=chunk.message.id)]
+        self._is_named |= "model_name" in chunk.message.response_metadata
         return [_with(chunk, content, usage_metadata=None)]
 
-    def last(self, **fields: Any) -> ChatGenerationChunk:
-        """The chunk that ends the message."""
-        return chunk_of([] if self._has_blocks else "", chunk_position="last", **fields)
+    def last(
+        self, chosen: BaseMessage, result: GuardResult | None, usage: UsageMetadata | None
+    ) -> ChatGenerationChunk:
+        """It names the model if no released chunk did, since usage is counted by that name."""
+        metadata = result.metadata if result else {}
+        if not self._is_named and (name := chosen.response_metadata.get("model_name")):
+            metadata["model_name"] = name
+        fields = {"response_metadata": metadata, "usage_metadata": usage, "chunk_position": "last"}
+        return chunk_of([] if self._has_blocks else "", **fields)
 
     def _content(self, token: Token, content: Any) -> Any:
         if isinstance(content, str):

@@ -45,10 +45,8 @@ class Tap(BaseCallbackHandler):
         """End the stream's message, and give the state's its id, so that it is not sent twice."""
         if self._id is None:
             return message
-        result = self._run.result
-        fields = {"usage_metadata": getattr(message, "usage_metadata", None)}
-        metadata = result.metadata if result else {}
-        self._push(self._chunks.last(response_metadata=metadata, **fields).message)
+        usage = getattr(message, "usage_metadata", None)
+        self._push(self._chunks.last(message, self._run.result, usage).message)
         return message.model_copy(update={"id": self._id})
 
     def _push(self, chunk: BaseMessage) -> None:
