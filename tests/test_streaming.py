@@ -8,12 +8,14 @@ import threading
 import time
 
 import pytest
+import scripted_llama_index
 from ferry import DOCUMENT, QUESTION, RIGHT, SORRY, WRONG
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from langchain.agents import create_agent
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.outputs import ChatGenerationChunk
+from langchain_core.runnables import RunnableLambda
 from pydantic import BaseModel
 from pytest import approx
 from scripted_detector import ScriptedDetector
@@ -23,8 +25,9 @@ from streaming_apps import APPS, MESSAGES, App, words
 from halu_guard import Detector, Guard, GuardError, InputError
 from halu_guard.guard.cuts import find_cuts, may_have_new_cut
 from halu_guard.guard.run import Run
-from halu_guard_langchain import GuardedChatModel, GuardMiddleware
+from halu_guard_langchain import GuardedChatModel, GuardMiddleware, HallucinationCallbackHandler
 from halu_guard_langchain.messages import text_of
+from halu_guard_llama_index import HallucinationPostprocessor
 
 DOGS = "Dogs travel free."
 LEAVES = "It leaves Port Alder at 8:30 am."
@@ -93,6 +96,25 @@ def test_other_modes_work_ahead_too_and_never_on_the_readers_thread(app, mode):
     assert ahead.sources == detector.checked[0].sources
     assert any(thread.name == "halu-guard-lookahead" for thread in detector.threads)
     assert "async" not in app.name or threading.main_thread() not in detector.threads
+
+
+@pytest.mark.parametrize("observer", ["callback", "postprocessor"])
+def test_observers_work_ahead_too(observer):
+    detector, reports = ScriptedDetector(), []
+    split = stalling(lambda: any(one.response == DOGS and one.sources for one in detector.prepared))
+    script = {"replies": [f"{DOGS} {WRONG}"], "split": split}
+    if observer == "callback":
+        handler = HallucinationCallbackHandler(detector, on_report=reports.append)
+        config = {"callbacks": [handler], "configurable": {"halu_guard_sources": [DOCUMENT]}}
+        list((RunnableLambda(str) | Scripted(**script)).stream(QUESTION, config))
+    else:
+        engine = scripted_llama_index.index_of(DOCUMENT).as_query_engine(
+            scripted_llama_index.Scripted(**script),
+            streaming=True,
+            node_postprocessors=[HallucinationPostprocessor(detector, on_report=reports.append)],
+        )
+        str(engine.query(QUESTION))
+    assert [[one.flagged for one in report.sentences] for report in reports] == [[False, True]]
 
 
 @pytest.mark.parametrize("name", ["core", "model", "middleware", "query", "chat"])

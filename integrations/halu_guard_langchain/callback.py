@@ -10,12 +10,15 @@ from uuid import UUID
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.documents import Document
 from langchain_core.messages import BaseMessage, HumanMessage
-from langchain_core.outputs import ChatGeneration, Generation, LLMResult
+from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, Generation, LLMResult
 
 from halu_guard import Detector, Report
 from halu_guard.guard.attempts import Policy
 from halu_guard.guard.guard import detector_or_default
+from halu_guard.guard.reply import Token
 from halu_guard.guard.result import METADATA_KEY
+from halu_guard.guard.run import Run
+from halu_guard_langchain.chunks import Tokens
 from halu_guard_langchain.messages import (
     GUARDED_TAG,
     configured_sources,
@@ -38,12 +41,20 @@ class _Run:
     documents: list[Document] | None = None
     messages: Sequence[BaseMessage] = ()
     below: set[UUID] = field(default_factory=set)
+    check: Run[None] | None = None
+    tokens: Tokens = field(default_factory=lambda: Tokens(is_continuation=False))
 
     def upwards(self) -> Iterator["_Run"]:
         run: _Run | None = self
         while run:
             yield run
             run = run.parent
+
+    def known(self) -> dict[str, Any]:
+        # The nearest run that retrieved: those further up may serve other questions too.
+        nearest = next((one for one in self.upwards() if one.documents is not None), self)
+        sources = nearest.documents if self.explicit is None else self.explicit
+        return context(self.messages, sources, nearest.query)
 
 
 class HallucinationCallbackHandler(BaseCallbackHandler):
@@ -74,10 +85,17 @@ class HallucinationCallbackHandler(BaseCallbackHandler):
     def on_chat_model_start(
         self, serialized: Any, messages: list[list[BaseMessage]], **run: Any
     ) -> None:
-        self._enter(run).messages = messages[0]
+        self._start(run, messages[0])
 
     def on_llm_start(self, serialized: Any, prompts: list[str], **run: Any) -> None:
-        self._enter(run).messages = [HumanMessage(prompts[0])]
+        self._start(run, [HumanMessage(prompts[0])])
+
+    def on_llm_new_token(self, token: Any, *, chunk: Any = None, **run: Any) -> None:
+        writing = self._runs.get(run["run_id"])
+        if writing and writing.check:
+            is_chat = isinstance(chunk, ChatGenerationChunk)
+            for one in writing.tokens.read(chunk) if is_chat else [Token(str(token))]:
+                writing.check.hear(one)
 
     def on_retriever_end(self, documents: Sequence[Document], **run: Any) -> None:
         ended = self._leave(run)
@@ -91,13 +109,9 @@ class HallucinationCallbackHandler(BaseCallbackHandler):
         ended = self._leave(run)
         if ended is None or _reporting.get():
             return
-        # The nearest run that retrieved: those further up may serve other questions too.
-        nearest = next((one for one in ended.upwards() if one.documents is not None), ended)
-        sources = nearest.documents if ended.explicit is None else ended.explicit
-        known = context(ended.messages, sources, nearest.query)
-        is_guarded = GUARDED_TAG in (run.get("tags") or ())
+        check, known = ended.check, ended.known()
         for one in response.generations[0]:
-            self._hand_over(_guards_report(one) if is_guarded else self._check(one, known))
+            self._hand_over(_checked(check, one, known) if check else _guards_report(one))
 
     def on_custom_event(self, name: str, data: Any, **run: Any) -> None:
         if name == METADATA_KEY and not _reporting.get():
@@ -109,6 +123,13 @@ class HallucinationCallbackHandler(BaseCallbackHandler):
     on_chain_end = on_tool_end = _ended  # type: ignore[assignment]
     on_chain_error = on_tool_error = _ended  # type: ignore[assignment]
     on_retriever_error = on_llm_error = _ended  # type: ignore[assignment]
+
+    def _start(self, run: dict[str, Any], messages: Sequence[BaseMessage]) -> None:
+        started = self._enter(run)
+        started.messages = messages
+        if GUARDED_TAG not in (run.get("tags") or ()) and not _reporting.get():
+            started.check = Run(self._policy)
+            started.check.expect(started.known())
 
     def _enter(self, run: dict[str, Any]) -> _Run:
         with self._lock:
@@ -126,18 +147,6 @@ class HallucinationCallbackHandler(BaseCallbackHandler):
                 self._runs.pop(member, None)
             return ended
 
-    def _check(self, generation: Generation, known: dict[str, Any]) -> Report | None:
-        message = generation.message if isinstance(generation, ChatGeneration) else None
-        text = reply_text(message) if message else generation.text
-        if text is None:
-            return None
-        result = self._policy.judge(text, known | (logprobs_of(message) if message else {}))
-        # An LLM cache shares these dicts with later calls, so they are replaced, not written to.
-        generation.generation_info = (generation.generation_info or {}) | result.metadata
-        if message:
-            message.response_metadata = message.response_metadata | result.metadata
-        return result.report
-
     def _hand_over(self, report: Report | None) -> None:
         if report and self._on_report:
             token = _reporting.set(True)
@@ -145,6 +154,19 @@ class HallucinationCallbackHandler(BaseCallbackHandler):
                 self._on_report(report)
             finally:
                 _reporting.reset(token)
+
+
+def _checked(check: Run[None], generation: Generation, known: dict[str, Any]) -> Report | None:
+    message = generation.message if isinstance(generation, ChatGeneration) else None
+    text = reply_text(message) if message else generation.text
+    if text is None:
+        return None
+    result = check.judge(text, known | (logprobs_of(message) if message else {}))
+    # An LLM cache shares these dicts with later calls, so they are replaced, not written to.
+    generation.generation_info = (generation.generation_info or {}) | result.metadata
+    if message:
+        message.response_metadata = message.response_metadata | result.metadata
+    return result.report
 
 
 def _guards_report(generation: Generation) -> Report | None:

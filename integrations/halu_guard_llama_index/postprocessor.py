@@ -17,11 +17,12 @@ from halu_guard import Detector, GuardResult, InputError, Report
 from halu_guard.guard.attempts import Policy
 from halu_guard.guard.guard import detector_or_default
 from halu_guard.guard.result import METADATA_KEY
+from halu_guard.guard.run import Run
 from halu_guard.report import Notice
 from halu_guard_llama_index import streams
 from halu_guard_llama_index.conflicts import node_conflicts
 from halu_guard_llama_index.convert import answered, as_history, as_sources, text_of
-from halu_guard_llama_index.watching import watch
+from halu_guard_llama_index.watching import is_guarded, watch
 
 _PENDING = Notice(
     code="pending",
@@ -76,7 +77,7 @@ class HallucinationPostprocessor(BaseNodePostprocessor):
     ) -> list[NodeWithScore]:
         known = _known(query_bundle, self._memory.get_all() if self._memory else [])
         scored = self._scored(nodes, known)
-        watch(scored, partial(self._answered, known, is_async=False))
+        self._watch(scored, known, is_async=False)
         return scored
 
     async def _apostprocess_nodes(
@@ -84,7 +85,7 @@ class HallucinationPostprocessor(BaseNodePostprocessor):
     ) -> list[NodeWithScore]:
         known = _known(query_bundle, await self._memory.aget_all() if self._memory else [])
         scored = await asyncio.to_thread(self._scored, nodes, known)
-        watch(scored, partial(self._answered, known, is_async=True))
+        self._watch(scored, known, is_async=True)
         return scored
 
     def _scored(self, nodes: list[NodeWithScore], known: dict[str, Any]) -> list[NodeWithScore]:
@@ -92,13 +93,21 @@ class HallucinationPostprocessor(BaseNodePostprocessor):
         scores = node_conflicts(nodes, known["prompt"] or "", known["history"], detector)
         return [_with_score(one, score) for one, score in zip(nodes, scores, strict=True)]
 
-    def _answered(self, known: dict[str, Any], response: RESPONSE_TYPE, *, is_async: bool) -> None:
+    def _watch(self, nodes: list[NodeWithScore], known: dict[str, Any], *, is_async: bool) -> None:
+        run: Run[None] = Run(self._policy)
+        if not is_guarded():
+            run.expect(known | {"sources": as_sources(nodes)})
+        watch(nodes, partial(self._answered, run, known, is_async=is_async))
+
+    def _answered(
+        self, run: Run[None], known: dict[str, Any], response: RESPONSE_TYPE, *, is_async: bool
+    ) -> None:
         pending = self._policy.detector._unscored(None, _PENDING)
         _attach(response, GuardResult("", pending, [], "error"))
 
         def finish(text: str) -> None:
             sources = as_sources(response.source_nodes)
-            result = self._policy.judge(answered(text), known | {"sources": sources})
+            result = run.judge(answered(text), known | {"sources": sources})
             _attach(response, result)
             try:
                 if self._on_report:
@@ -107,7 +116,8 @@ class HallucinationPostprocessor(BaseNodePostprocessor):
                 _log.exception("on_report failed")
 
         if isinstance(response, streams.Streamed):
-            streams.at_end(response, finish)
+            run.begin()
+            streams.at_end(response, run.hear, finish)
         elif is_async:
             # The instrumentation calls us on the event loop and cannot wait.
             check = asyncio.ensure_future(asyncio.to_thread(finish, text_of(response)))

@@ -13,6 +13,7 @@ from halu_guard.guard.run import AsyncWriting, Draft, Writing
 Streamed = StreamingResponse | AsyncStreamingResponse
 Tokens = Generator[str, None, None]
 AsyncTokens = AsyncGenerator[str, None]
+_Hear = Callable[[Token], object]
 
 
 def replay(tokens: Iterable[str]) -> Tokens:
@@ -62,27 +63,29 @@ async def atexts(released: AsyncGenerator[Token, None], finish: Callable[[], Non
     finish()
 
 
-def relay(tokens: Tokens, finish: Callable[[str], None]) -> Tokens:
-    """`finish` gets the whole text, unless the reader stops early."""
+def relay(tokens: Tokens, hear: _Hear, finish: Callable[[str], None]) -> Tokens:
+    """`hear` gets each token, and `finish` the whole text, unless the reader stops early."""
     seen = []
     with closing(tokens):
         for token in tokens:
             seen.append(token)
+            hear(Token(token))
             yield token
     finish("".join(seen))
 
 
-async def arelay(tokens: AsyncTokens, finish: Callable[[str], None]) -> AsyncTokens:
+async def arelay(tokens: AsyncTokens, hear: _Hear, finish: Callable[[str], None]) -> AsyncTokens:
     """`relay` for the event loop. `finish` runs in a worker thread."""
     seen = []
     async with aclosing(tokens):
         async for token in tokens:
             seen.append(token)
+            hear(Token(token))
             yield token
     await asyncio.to_thread(finish, "".join(seen))
 
 
-def at_end(response: Streamed, finish: Callable[[str], None]) -> None:
+def at_end(response: Streamed, hear: _Hear, finish: Callable[[str], None]) -> None:
     """Have `finish` called when the response has been read. It then also keeps its text."""
 
     def keep(text: str) -> None:
@@ -90,6 +93,6 @@ def at_end(response: Streamed, finish: Callable[[str], None]) -> None:
         finish(text)
 
     if isinstance(response, AsyncStreamingResponse):
-        response.response_gen = arelay(response.response_gen, keep)
+        response.response_gen = arelay(response.response_gen, hear, keep)
     else:
-        response.response_gen = relay(response.response_gen, keep)
+        response.response_gen = relay(response.response_gen, hear, keep)

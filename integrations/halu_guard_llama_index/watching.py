@@ -33,7 +33,7 @@ class _Answers(BaseEventHandler):
         found = [_watchers.get(id(one.node)) for one in event.response.source_nodes]
         watcher = next(filter(None, found or [_without_nodes.get()]), None)
         _without_nodes.set(None)
-        if watcher and not _is_guarded.get():
+        if watcher and not is_guarded():
             watcher(event.response)
 
 
@@ -47,6 +47,11 @@ def watch(nodes: Sequence[NodeWithScore], watcher: Watcher) -> None:
     for one in nodes:
         _watchers[id(one.node)] = watcher
         weakref.finalize(one.node, _watchers.pop, id(one.node), None)
+
+
+def is_guarded() -> bool:
+    """Whether this runs inside `unwatched`."""
+    return _is_guarded.get()
 
 
 @contextmanager

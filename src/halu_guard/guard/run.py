@@ -165,6 +165,11 @@ class Run(Generic[Payload]):
                 send(token)
         return self.payload, self.result
 
+    def judge(self, text: str, known: Known) -> GuardResult:
+        """For an observer, which can neither change the reply nor call the LLM."""
+        self._lookahead.finish()
+        return self._attempts.policy.judge(text, known)
+
     def _rounds(self) -> Iterator[Feedback]:
         # Only a result is retried, so an error of the LLM passes through as it is.
         rounds = Retrying(
