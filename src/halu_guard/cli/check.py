@@ -14,6 +14,7 @@ from rich.text import Text
 
 from halu_guard.audit.checking import Checker, check_lines
 from halu_guard.audit.journal import resumed
+from halu_guard.audit.parallel import check_on_ray
 from halu_guard.cli import options
 from halu_guard.cli.page_file import with_page
 from halu_guard.cli.render import LEGEND, render
@@ -45,6 +46,8 @@ def check(
     ] = False,
     mapped: options.Map = None,
     limit: options.Limit = None,
+    workers: options.Workers = None,
+    ray_address: options.RayAddress = None,
     preset: options.Preset = "default",
     threshold: options.Threshold = None,
     calibration: options.Calibration = None,
@@ -70,6 +73,10 @@ def check(
     arguments = deciding | options.given(cache=cache, device=device)
     detector = Detector(**arguments)
     checker: Checker = partial(check_lines, detector)
+    if workers:
+        checker = partial(check_on_ray, arguments, workers, ray_address)
+    elif ray_address:
+        raise InputError("--ray-address needs --workers, the number of detectors to run there.")
 
     read = partial(read_exchanges, file, columns, limits, skipped=written)
     checked = resumed(out, deciding, checker, read()) if out else checker(read())
@@ -79,7 +86,7 @@ def check(
         title = "Standard input" if file == STDIN else file.absolute().name
         checked = with_page(html, title, checked)
 
-    console = Output(highlight=False)
+    console = Output(file=sys.stdout, highlight=False)
     shows_each = not (as_json or written)
     counts: Counter[str] = Counter()
     warnings: Counter[str] = Counter()

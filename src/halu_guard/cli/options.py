@@ -51,6 +51,12 @@ Limit = Annotated[
         help="Change a limit: reply, sources, history, items, row or nesting. Repeatable.",
     ),
 ]
+Workers = Annotated[
+    int | None, Option(min=1, help="Run this many detectors on Ray. Needs the ray extra.")
+]
+RayAddress = Annotated[
+    str | None, Option(help='A cluster for --workers, as HOST:PORT or "auto"; else Ray runs here.')
+]
 
 
 def pairs(option: str, values: list[str] | None) -> dict[str, str]:

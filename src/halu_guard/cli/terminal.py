@@ -1,7 +1,6 @@
 """Write to a terminal. Users' text goes through `safe` and `Text`, so that it stays text."""
 
 import os
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
@@ -31,7 +30,7 @@ class Output(Console):
     def write_line(self, line: str) -> None:
         """Write a line exactly as it is, at once."""
         with self._writing():
-            print(line, flush=True)
+            print(line, file=self.file, flush=True)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -49,7 +48,7 @@ class Output(Console):
     def _close(self) -> None:
         """Else Python tries the unwritten rest again as it exits, and complains."""
         self.quiet = True
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
 
 
 def one_line(text: str) -> str:
