@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from halu_guard.text.sums import find_sums
@@ -43,6 +43,17 @@ PIECES = [*"0179.,()+-*/x^%=$ ", " = ", " of ", "999999999", "**", "≈"]
 @given(st.lists(st.sampled_from(PIECES), max_size=30).map("".join))
 def test_any_run_of_symbols_is_read_without_error(text):
     assert all(0 <= one.start < one.end <= len(text) for one in find_sums(text))
+
+
+OPERANDS = st.sampled_from(["2", "0", "-3", "10%", "-10%", "1.5", "(1 + 2)", "1,000", "٣"])
+STEPS = st.tuples(st.sampled_from([" + ", " - ", " * ", " / ", "^", " of "]), OPERANDS).map("".join)
+
+
+@given(OPERANDS, st.lists(STEPS, min_size=1, max_size=3).map("".join), OPERANDS)
+@example("2", " * -10%", "3")
+def test_any_calculation_is_read_without_error(first, steps, result):
+    text = f"{first}{steps} = {result}"
+    assert all(text[one.start : one.end] == result for one in find_sums(text))
 
 
 @pytest.mark.parametrize("text", ["9^9^9^9^9 = 1", "1 / 0 = 0", f"{'(' * 400}1 + 1{')' * 400} = 2"])

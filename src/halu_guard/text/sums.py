@@ -14,7 +14,7 @@ from halu_guard.text.units import UNITS
 
 _TOKEN = re.compile(
     r"(?P<opaque>\d+(?::\d+|\.\d+\.|,\d{1,2}\b|,\d{4}| \d+/\d| \d{3}\b)[\d.,:/]*|\d{19,}"
-    r"|[\d.]+(?![x×][\d(])[^\W\d_]\w*|\d+!)"
+    r"|[\d.]{1,40}(?![x×][\d(])[^\W\d_]\w*|\d+!)"
     r"|(?P<number>(?:\d{1,3}(?:,\d{3}){1,5}|\d+)(?:\.\d{1,18})?|\.\d{1,18})"
     r"(?P<percent> ?\\?%| percent\b)?"
     r"|(?P<power>\^|(?<=\d)\*\*(?=\d))|(?P<skip>\*\*|\\[()\[\]$]|\\left|\\right|[$€£¥`])"
@@ -27,6 +27,7 @@ _TOKEN = re.compile(
     re.I,
 )
 _OPERATORS = ("plus", "minus", "times", "over", "power")
+_VALUES = ("number", "percent", "close")
 # These change the value of the number beside them, or the sense of the equation.
 _MATHS = frozenset(
     "pi sqrt log ln sin cos tan mod modulo squared cubed root factorial choose half twice double "
@@ -141,7 +142,8 @@ def _agrees(worked: Fraction, written: Fraction, left: list[_Token], right: list
         candidates += [worked * 100, worked / 100]
         step /= 100 if numbers[0].kind == "percent" else 1
         # "50 + 10%" adds a tenth of 50.
-        if left[-1].kind == "percent" and left[-2].kind in ("plus", "minus"):
+        is_added = left[-2].kind in ("plus", "minus") and left[-3:-2] and left[-3].kind in _VALUES
+        if left[-1].kind == "percent" and is_added:
             base = _Parser(left[:-2]).whole()
             candidates.append(base * (1 + worked - base))
     slack = max(step, abs(worked) / 1000) if is_rounded else step
