@@ -1,5 +1,6 @@
 import ipaddress
 import json
+import os
 import subprocess
 import sys
 from contextlib import suppress
@@ -35,15 +36,19 @@ def rounded(text):
 
 
 @pytest.fixture(scope="module")
-def run(tmp_path_factory, town):
+def run(tmp_path_factory, town, detector):
     """One run over a folder on a local Ray, in which a busy worker is killed."""
+    detector.load()  # With the models on the disk, nothing needs the network.
     folder = tmp_path_factory.mktemp("logs")
     rows = [{"response": f"It had {n},200 residents.", "sources": [town]} for n in range(40, 56)]
     rows[3]["response"] += " \ud800"
     (folder / "a.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows) + "{\n")
     (folder / "b.csv").write_text("answer,context\nIt opens at 9 am.,It opens at 8 am.\n")
     command = [sys.executable, "-m", "halu_guard", "check", folder, "--json", "--workers", "2"]
-    with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as driver:
+    # Ray's workers give way to every other process, and would starve on a busy machine.
+    env = os.environ | {"RAY_worker_niceness": "0"}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with psutil.Popen(command, env=env, text=True, **pipes) as driver:
         first = driver.stdout.readline()
         started = driver.children(recursive=True)
         commands = {process: command_of(process) for process in started}

@@ -1,9 +1,10 @@
 """The output: a verdict on a reply and on each of its claims. Format version 1."""
 
+import re
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
 
 # In order of precedence.
 Kind = Literal[
@@ -20,6 +21,15 @@ Origin = Literal["source", "history", "prompt", "sample", "response"]
 Basis = Literal["sources", "history", "samples"]
 Probability = Annotated[float, Field(ge=0, le=1)]
 Place = Annotated[int, Field(ge=0)]
+
+
+def _encodable(value: Any) -> Any:
+    """A lone surrogate has no UTF-8, so JSON gets U+FFFD in its place, which keeps every offset."""
+    return re.sub("[\ud800-\udfff]", "\ufffd", value) if isinstance(value, str) else value
+
+
+_Text = Annotated[str, PlainSerializer(_encodable, str, when_used="json")]
+_Id = Annotated[str | int | None, PlainSerializer(_encodable, str | int | None, when_used="json")]
 
 
 def gravest(kinds: Iterable[Kind | None]) -> Kind | None:
@@ -51,15 +61,15 @@ class Evidence(Span):
 
     origin: Origin
     index: int = Field(ge=0)
-    text: str
-    source_id: str | int | None = None
+    text: _Text
+    source_id: _Id = None
 
 
 class Notice(_Output):
     """An error or a warning: `code` is for programs, `message` for people."""
 
     code: str
-    message: str
+    message: _Text
 
 
 class Attention(_Output):
@@ -88,7 +98,7 @@ class Sentence(Span):
     `links` are the places in `sentences` of the earlier claims that speak of the same thing.
     """
 
-    text: str
+    text: _Text
     score: Probability
     flagged: bool
     supported: bool
@@ -103,7 +113,7 @@ class Sentence(Span):
 class Report(_Shown):
     """The verdict on one reply. Branch on `passed`: it is false when flagged and on error."""
 
-    id: str | int | None = None
+    id: _Id = None
     schema_version: Literal[1] = 1
     status: Literal["checked", "no_claims", "error"]
     error: Notice | None = None
