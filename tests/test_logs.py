@@ -307,6 +307,7 @@ def test_folder_is_read_by_name_and_a_bad_file_costs_only_itself(tmp_path):
     (tmp_path / "b" / "day.jsonl.1.gz").write_bytes(gzip.compress(jsonl(*ROWS).encode()))
     for name in ("a.CSV", ".hidden.csv", "notes.txt", "ours.csv"):
         (tmp_path / name).write_text(table([{"id": "own", **ROWS[1]}]), newline="")
+    (tmp_path / "empty.csv").touch()
     (tmp_path / "ab.csv").write_text("x,y\n1,2\n")
     lines = list(read_exchanges(tmp_path, skipped=[tmp_path / "ours.csv"]))
     names = ["own", "ab.csv", "b/day.jsonl.1.gz:1", "b/day.jsonl.1.gz:2"]

@@ -46,7 +46,7 @@ def ray_session(address: str | None, workers: int) -> Iterator[None]:
                 ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
         except Exception as error:  # Ray raises a dozen unrelated types.
             ray.shutdown()
-            cure = "Leave out --workers" if address is None else "Check --ray-address and the token"
+            cure = "Try again, or leave out --workers" if address is None else "Check --ray-address"
             raise InputError(f"Ray did not start: {first_line(error)}. {cure}.") from error
         stack.callback(ray.shutdown)
         logging.getLogger("ray.data").setLevel(logging.CRITICAL)

@@ -119,5 +119,7 @@ def _rows(pieces: Iterator[str], suffix: str, columns: Columns, limits: Limits) 
             break
         if titles > TITLE_LINES or len(head) > PIECE or len(piece) == PIECE:
             break
+    if not titles:
+        is_table = False  # An empty file has no rows, and so needs no header.
     whole = chain(head, pieces)
     return table_rows(whole, columns, limits) if is_table else json_rows(whole, limits)
