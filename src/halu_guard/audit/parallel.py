@@ -67,7 +67,7 @@ def _results(rows: list[str], arguments: Mapping[str, Any], workers: int) -> Ite
     try:
         dataset = ray.data.from_items([{"row": row} for row in rows], override_num_blocks=blocks)
         checked = dataset.map(
-            _Worker,  # type: ignore[arg-type]
+            _Worker,
             fn_constructor_args=[dict(arguments)],
             compute=ray.data.ActorPoolStrategy(size=min(workers, blocks)),
             num_cpus=cores,
