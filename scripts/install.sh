@@ -1,5 +1,5 @@
 #!/bin/sh
-# Make .venv with the pinned dependencies, CPU torch and spaCy's English pipeline.
+# Make .venv with the pinned dependencies, CPU torch and spaCy's English and Chinese pipelines.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -21,19 +21,21 @@ if [ "$(uname)" = Linux ] && ! $pip show torch >/dev/null 2>&1; then
             .venv/bin/uv pip install --python .venv --no-deps --torch-backend cpu "$torch"; } ||
         echo "No CPU build of torch was found; taking the plain release." >&2
 fi
-$pip install --constraint constraints.txt --editable '.[amr,langchain,llama-index,ray,examples,dev]'
+$pip install --constraint constraints.txt --editable '.[amr,langchain,llama-index,ray,zh,examples,dev]'
 
 # spaCy's pipelines are not ordinary packages: they come from conda-forge or from spaCy itself.
-if ! .venv/bin/python -c 'import en_core_web_sm' 2>/dev/null; then
-    site=$(.venv/bin/python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
-    scratch=$(mktemp -d)
-    trap 'rm -rf "$scratch"' EXIT
-    if command -v micromamba >/dev/null &&
-        micromamba create --yes --quiet --no-deps --prefix "$scratch/env" \
-            --channel conda-forge spacy-model-en_core_web_sm=3.8.0 >/dev/null; then
-        find "$scratch/env" -name 'en_core_web_sm*' -prune -exec cp -R {} "$site" \;
+site=$(.venv/bin/python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+for name in en_core_web_sm zh_core_web_sm; do
+    if [ -d "$site/$name" ]; then
+        continue
+    elif command -v micromamba >/dev/null &&
+        micromamba create --yes --quiet --no-deps --prefix "$scratch/$name-env" \
+            --channel conda-forge "spacy-model-$name=3.8.0" >/dev/null; then
+        find "$scratch/$name-env" -mindepth 1 -name "$name*" -prune -exec cp -R {} "$site" \;
     else
-        .venv/bin/python -m spacy download en_core_web_sm ||
-            echo "spaCy's download failed; halu-guard will try huggingface.co." >&2
+        .venv/bin/python -m spacy download "$name" ||
+            echo "spaCy's download of $name failed; halu-guard will try huggingface.co." >&2
     fi
-fi
+done

@@ -87,7 +87,7 @@ def test_users_text_is_neither_markup_nor_escape_codes(run):
         (["check", ROOT / "integrations"], "holds no logs"),
         (["check", "--preset", "best"], "Choose one of"),
         (["check", "--threshold", "2"], "from 0 to 1"),
-        (["check", "--calibration", "absent.json"], "halu-guard train"),
+        (["check", "--calibration", "absent.json"], "halu-guard calibrate"),
         (["eval", ROOT / "examples" / "replies.jsonl"], 'line 1: "label" is missing'),
         (["train", ROOT / "docs", "--out", "weights.json"], "docs/training.md"),
     ],

@@ -79,14 +79,18 @@ def test_threshold_moves_the_flag_and_not_the_score(detector, town):
 def test_input_that_was_not_compared_is_named(detector):
     history = [{"role": "user", "content": "When?"}, {"role": "assistant", "content": "At nine."}]
     report = detector.check("It leaves at two.", prompt="Again?", history=history, samples=["Ten."])
-    assert (codes(report), report.basis) == ({"samples_not_compared"}, ["history"])
+    assert (codes(report), report.basis) == (set(), ["history", "samples"])
     report = Detector(signals=["uncertainty"]).check("It leaves at two.", history=history)
     assert (codes(report), report.basis) == ({"history_not_compared"}, [])
 
 
-def test_other_language_is_never_scored_in_silence(detector):
-    report = detector.check("图书馆九点开门。", sources=["图书馆九点开门。"])
-    assert "not_english" in codes(report) and not report.calibrated
+@pytest.mark.parametrize("preset", ["fast", "accurate"])
+def test_other_presets_flag_the_wrong_sentence_with_their_own_weights(town, preset):
+    report = Detector(preset=preset).check(WRONG, sources=[town])
+    assert [sentence.flagged for sentence in report.sentences] == [False, True]
+    assert (report.detector, report.calibrated) == (f"{preset}/1", True)
+    # Without a judge of meaning, no sentence counts as supported.
+    assert report.sentences[0].supported == (preset == "accurate")
 
 
 def test_without_a_parser_it_runs_and_names_the_cure(town):
@@ -98,7 +102,7 @@ def test_without_a_parser_it_runs_and_names_the_cure(town):
 def test_other_parameters_than_the_trained_ones_are_uncalibrated():
     report = Detector(top_k=5).check("Paris is the capital of France.")
     assert not report.calibrated
-    assert any("halu-guard train" in warning.message for warning in report.warnings)
+    assert any("halu-guard calibrate" in warning.message for warning in report.warnings)
 
 
 def test_grounding_alone_gives_the_same_verdict_on_sources(detector, town):
@@ -141,7 +145,7 @@ def test_paper_preset_is_equation_seven_and_warns_of_its_stand_ins():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"preset": "best"}, "Choose one of: default, paper"),
+        ({"preset": "best"}, "Choose one of: default, fast, accurate, paper"),
         ({"threshold": 50}, "from 0 to 1"),
         ({"signals": ["vibes"]}, "It has: uncertainty"),
         ({"signals": [object()]}, "`read`"),

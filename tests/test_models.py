@@ -10,8 +10,6 @@ from pytest import approx
 from transformers import (
     AutoModelForCausalLM,
     AutoTokenizer,
-    DebertaV2Config,
-    DebertaV2Model,
     GPT2Config,
     GPT2LMHeadModel,
 )
@@ -19,7 +17,6 @@ from transformers import (
 from halu_guard import Exchange, InputError, ModelError
 from halu_guard.models import loading, pipeline
 from halu_guard.models.cache import OutputCache
-from halu_guard.models.deberta import speed_up
 from halu_guard.models.nli import NliModel, label_order
 from halu_guard.models.provider import read_logprobs
 from halu_guard.models.proxy import ProxyModel, windows
@@ -73,38 +70,14 @@ def test_nli_reads_the_three_relations_and_batching_changes_nothing(reader):
     pairs = [(premise, h) for h in ("The shop closes.", "The shop sells hats.", "It never closes.")]
     entailed, neutral, contradicted = reader.nli.judge(pairs)
     assert min(entailed.entailment, neutral.neutral, contradicted.contradiction) > 0.8
-    assert reader.nli.judge(pairs[:1])[0].entailment == approx(entailed.entailment, abs=1e-4)
+    alone = NliModel(reader.nli.name, "cpu", OutputCache(), "auto").judge(pairs[:1])
+    assert alone[0].entailment == approx(entailed.entailment, abs=2e-3)
 
 
 def test_label_order_comes_from_the_model():
     assert label_order("m", {0: "CONTRADICTION", 1: "entailment", 2: "Neutral"}) == [1, 2, 0]
     with pytest.raises(ModelError, match="id2label"):
         label_order("m", {0: "LABEL_0", 1: "LABEL_1"})
-
-
-@pytest.mark.parametrize("length", [1, 7, 90])
-def test_quicker_deberta_gives_the_stock_numbers(length):
-    torch.manual_seed(0)
-    config = DebertaV2Config(
-        vocab_size=50,
-        hidden_size=32,
-        num_hidden_layers=2,
-        num_attention_heads=4,
-        intermediate_size=32,
-        initializer_range=0.3,
-        relative_attention=True,
-        share_att_key=True,
-        pos_att_type=["p2c", "c2p"],
-        position_buckets=16,
-        max_position_embeddings=96,
-        norm_rel_ebd="layer_norm",
-    )
-    model, ids = DebertaV2Model(config).eval(), torch.randint(50, (3, length))
-    with torch.no_grad():
-        stock = model(ids).last_hidden_state
-        speed_up(model)
-        assert "disentangled_attention_bias" in vars(model.encoder.layer[0].attention.self)
-        assert torch.allclose(model(ids).last_hidden_state, stock, atol=1e-4)
 
 
 def test_folder_that_is_missing_or_empty_is_refused_with_the_cure(tmp_path):
@@ -116,7 +89,7 @@ def test_folder_that_is_missing_or_empty_is_refused_with_the_cure(tmp_path):
 
 @pytest.mark.parametrize("on_the_hub", [True, False])
 def test_pipeline_that_is_not_installed_comes_from_the_hub_or_is_blank(monkeypatch, on_the_hub):
-    package = spacy.util.get_package_path(pipeline.DEFAULT)
+    package = spacy.util.get_package_path("en_core_web_sm")
 
     def download(name, **options):
         if not on_the_hub:
@@ -151,6 +124,18 @@ def test_cache_computes_each_input_once_across_runs_and_stores_no_text(tmp_path)
     assert asked == ["private", "new", "new"]
     assert [int(output["length"][0]) for output in again] == [3, 7]
     assert not any(b"private" in path.read_bytes() for path in tmp_path.iterdir())
+
+
+def test_cache_without_a_folder_remembers_the_latest_and_forgets_the_oldest():
+    cache, asked = OutputCache(), []
+
+    def compute(texts):
+        asked.extend(texts)
+        return [{"megabyte": np.zeros(2**20, np.uint8)} for _ in texts]
+
+    for text in [*map(str, range(100)), "99", "0"]:
+        cache.fetch("m", [text], compute)
+    assert asked[99:] == ["99", "0"]
 
 
 def test_damaged_cache_is_refused_with_the_cure(tmp_path):

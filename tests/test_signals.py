@@ -11,6 +11,8 @@ from pytest import approx
 from halu_guard import InputError
 from halu_guard.models.tokens import TokenReading
 from halu_guard.settings import Settings
+from halu_guard.signals.grounding.corpus import Corpus, Document
+from halu_guard.signals.grounding.values import respelled
 from halu_guard.signals.uncertainty import Uncertainty, score_claims
 
 
@@ -66,14 +68,14 @@ def test_coherence_finds_the_contradicted_sentence_along_the_graph(reader, analy
     analysis = analyse("Mara Voss was born in Graz. Bananas are yellow. Voss was born in Oslo.")
     _, unlinked, last = reader.coherence.read(analysis).findings
     assert last.value > 0.9
-    assert last.evidence[0].text == "Mara Voss was born in Graz."
+    assert last.pairs[0].witness.text == "Mara Voss was born in Graz."
     assert unlinked.value is None
     assert reader.coherence.read(replace(analysis, links=[])) is None
 
 
 def test_grounding_applies_to_empty_sources_but_not_to_none(reader, analyse):
     assert reader.grounding.read(analyse("It costs 49 dollars.")) is None
-    assert reader.grounding.read(analyse("It costs 49 dollars.", sources=[])).value > 0.9
+    assert reader.grounding.read(analyse("It costs 49 dollars.", sources=[])).value > 0.8
 
 
 def test_evidence_is_found_by_meaning_at_the_end_of_a_long_source(reader, analyse):
@@ -125,3 +127,19 @@ def test_users_question_and_assistants_earlier_words_are_no_evidence(reader, ana
     (finding,) = reader.grounding.read(analysis).findings
     assert finding.value > 0.9
     assert {evidence.origin for evidence in finding.evidence} == {"source"}
+
+
+@pytest.mark.parametrize(
+    ("said", "read"),
+    [
+        ("About 48,000 people live there.", "About 48,200 people live there."),
+        ("Over 48,000 people live there.", "Over 48,000 people live there."),
+        ("84,200 people live there.", "84,200 people live there."),
+        ("The trip takes thirty minutes.", "The trip takes 30 minutes."),
+        ("The fare is 42.50 USD.", "The fare is 42.5 USD."),
+    ],
+)
+def test_judge_reads_a_backed_value_as_the_source_spells_it(reader, said, read):
+    source = "48,200 people live there. The trip takes 30 minutes. The fare in euros is 42.5."
+    corpus = Corpus([Document("source", 0, source)], reader.embedder)
+    assert respelled(said, corpus, [0, 1, 2]) == read

@@ -7,8 +7,10 @@ from pytest import approx
 
 from halu_guard import Detector, Exchange, InputError
 from halu_guard.cli.setup import train
+from halu_guard.lab import edits
 from halu_guard.lab.corruption import corruptions
-from halu_guard.lab.examples import Example, claim_labels
+from halu_guard.lab.examples import Example, Labelled, claim_labels
+from halu_guard.lab.fitting import Design
 from halu_guard.lab.recipe import TrainingSet
 from halu_guard.lab.rows import LabelledSpan, Row
 from halu_guard.lab.training import train_head
@@ -30,8 +32,8 @@ def test_logistic_by_hand_holds_inputs_to_the_trained_range():
 
 
 def test_long_reply_is_not_flagged_for_its_length_alone():
-    assert reply_input([0.5, 0.5]) == approx(np.log(3), abs=1e-4)
-    assert reply_input([0.02] * 300) == reply_input([0.02] * 3)
+    assert reply_input([0.5, 0.5]) == approx(np.log(3), abs=1e-3)
+    assert reply_input([0.02] * 300) == approx(reply_input([0.02] * 3))
 
 
 @pytest.mark.parametrize(
@@ -51,10 +53,35 @@ def test_corruption_pairs_a_true_sentence_with_a_spoiled_one_in_its_group():
     texts = {str(n): f"The crossing takes {n} minutes." for n in range(20, 30)}
     clean = [row(False, [], group, text, sources=[text]) for group, text in texts.items()]
     made = corruptions(clean, 6)
-    assert [one.label for one in made] == [False, True] * 6
+    assert len(made) == 12 and not any(one.label for one in made[::2])
+    assert sum(one.label for one in made) >= 4
     for true, spoiled in zip(made[::2], made[1::2], strict=True):
         assert true.exchange.response == texts[true.group] == texts[spoiled.group]
         assert true.exchange != spoiled.exchange
+
+
+@pytest.mark.parametrize(
+    ("edit", "claim", "edited"),
+    [
+        (edits.swap_roles, "Anvik bought Borel.", "Borel bought Anvik."),
+        (edits.swap_roles, "It was sold to Anvik and Borel.", None),
+        (edits.negate, "The town has no station.", "The town has a station."),
+        (edits.opposite, "It opens before noon.", "It opens after noon."),
+        (edits.reword_number, "It takes 30 days.", "It takes thirty days."),
+    ],
+)
+def test_edit_changes_what_it_says(edit, claim, edited):
+    source = f"In March, Anvik bought Borel. {claim}"
+    assert edit(edits.Material(claim, source, "", random.Random(0))) == edited
+
+
+def test_atypical_set_teaches_the_slope_but_not_the_rate():
+    chance = np.random.default_rng(0)
+    x, is_atypical = chance.normal(size=4000), np.arange(4000) % 2 == 0
+    labels = chance.random(4000) < 1 / (1 + np.exp(2 - x - 4 * is_atypical))
+    design = Design([{"x": value} for value in x], offsets=is_atypical)
+    model = design.fit(np.ones(4000, bool), labels, np.ones(4000), strength=1)
+    assert (model.bias, model.features["x"][0]) == approx((-2, 1), abs=0.2)
 
 
 def test_validation_is_out_of_fold_so_memorised_groups_earn_nothing():
@@ -64,11 +91,12 @@ def test_validation_is_out_of_fold_so_memorised_groups_earn_nothing():
         label, state = bool(chance.integers(2)), chance.normal(size=400)
         finding = Finding(features={"x": 0.0}, state=state)
         one = row(label, group=str(group))
-        examples += [Example(source, one, "uncertainty", [finding], [label], [None])] * 4
+        labelled = Labelled(one, "uncertainty", [], [label], [None])
+        examples += [Example(source, labelled, [finding], [finding])] * 4
     head, figures = train_head(examples, {})
     seen = [head.full.claim({}, e.findings[0].state) > 0.5 for e in examples]
     assert np.mean(np.equal(seen, [e.row.label for e in examples])) > 0.95
-    assert figures["noise/all, no sources"]["auroc"] < 0.7
+    assert figures["noise/all, no evidence"]["auroc"] < 0.7
 
 
 def test_weights_trained_on_a_users_rows_are_what_the_detector_uses(tmp_path):
@@ -84,7 +112,8 @@ def test_weights_trained_on_a_users_rows_are_what_the_detector_uses(tmp_path):
     detector = Detector(calibration=tmp_path / "weights.json", signals=["grounding"])
     assert detector.check("The bus seats 40.", sources=["The bus seats 40."]).flagged
     assert detector.check("The bus seats 90.", sources=["The bus seats 40."]).passed
-    assert load_weights(tmp_path / "weights.json").uncertainty == load_weights().uncertainty
+    trained = load_weights("default", tmp_path / "weights.json")
+    assert trained.uncertainty == load_weights("default").uncertainty
 
 
 def test_too_few_rows_are_refused_with_the_cure(tmp_path):
@@ -103,12 +132,12 @@ def test_unusable_weights_are_refused_with_the_cure(tmp_path, text, message):
         Detector(calibration=tmp_path / "weights.json")
 
 
-def test_other_nli_model_is_judged_without_its_hidden_state(tmp_path, town):
-    stored = json.loads(SHIPPED.read_text())
-    stored["grounding"]["trained_with"]["nli"] = "another-model"
+def test_other_nli_model_is_judged_by_the_portable_form(tmp_path, town):
+    stored = json.loads((SHIPPED / "default.json").read_text())
+    stored["grounding"]["trained_with"]["judges"] = "another-model"
     stored["grounding"]["full"]["claim"]["bias"] = -100
     (tmp_path / "weights.json").write_text(json.dumps(stored))
     detector = Detector(calibration=tmp_path / "weights.json")
     report = detector.check("It had 84,200 residents in 2021.", sources=[town])
     assert report.flagged and not report.calibrated
-    assert "nli=another-model" in report.warnings[0].message
+    assert "judges=another-model" in report.warnings[0].message

@@ -13,20 +13,24 @@ from halu_guard.errors import HaluGuardError, InputError, ModelError, first_line
 from halu_guard.exchange import Exchange, parse_messages
 from halu_guard.limits import Limits
 from halu_guard.report import ConversationReport, Notice, Report
-from halu_guard.settings import resolve
+from halu_guard.settings import Language, resolve
 from halu_guard.signals import Signal
 from halu_guard.verdict.conversation import summarise
 from halu_guard.verdict.outcome import UNTRAINED_THRESHOLD
 from halu_guard.verdict.weights import Weights, load_weights
 
 if TYPE_CHECKING:
+    from halu_guard.judgement import Judgement
     from halu_guard.reader import Reader
 
+_ALL = (
+    *("uncertainty", "coherence", "grounding", "consistency"),
+    *("history", "relevance", "arithmetic", "dialogue"),
+)
 _SIGNALS = {
-    "default": (
-        *("uncertainty", "coherence", "grounding"),
-        *("history", "relevance", "arithmetic", "dialogue"),
-    ),
+    "default": _ALL,
+    "accurate": _ALL,
+    "fast": ("uncertainty", "grounding", "consistency", "history", "arithmetic"),
     "paper": ("uncertainty", "coherence"),
 }
 # Raise this when a preset's scores change meaning, so that stored reports can be told apart.
@@ -41,12 +45,12 @@ class Detector:
     """Finds the hallucinated sentences of a reply. One detector serves any number of threads.
 
     Args:
-        preset: "default", or "paper" for the published method alone.
+        preset: "default", "fast", "accurate", or "paper" for the published method alone.
         threshold: The score from which a reply is flagged; by default the trained one.
-        calibration: A file written by `halu-guard train`, in place of the shipped weights.
+        calibration: A file from `halu-guard calibrate` or `train`, in place of the shipped weights.
         signals: Names of the built-in signals to keep, and `Signal` objects to add. With no name
             in the list, all of the preset's stay.
-        device: A torch device; by default CUDA if present, else the CPU.
+        device: A torch device; by default a GPU if present, else the CPU.
         limits: Changes to the limits on an input's size, such as `{"reply": 200_000}`.
         settings: Changes to the preset, such as `proxy="HuggingFaceTB/SmolLM2-360M"`.
     """
@@ -71,15 +75,17 @@ class Detector:
         if preset == "paper" and calibration is not None:
             raise InputError('The "paper" preset has no trained verdict; leave out calibration.')
         if not isinstance(calibration, str | os.PathLike | None):
-            raise InputError('"calibration" must be the path of a file from `halu-guard train`.')
+            raise InputError(
+                '"calibration" must be the path of a file from `halu-guard calibrate`.'
+            )
         self._name = f"{preset}/{_REVISION}"
         self._threshold = threshold
         self._signals = _chosen(signals, _SIGNALS[preset])
         self._weights: Weights | None = None
         if preset != "paper":
-            self._weights = load_weights(None if calibration is None else Path(calibration))
+            self._weights = load_weights(preset, None if calibration is None else Path(calibration))
         self._device = device
-        self._reader: Reader | None = None
+        self._readers: dict[Language, Reader] = {}
         self._lock = threading.Lock()
 
     def check(
@@ -125,12 +131,16 @@ class Detector:
         names = {signal for signal in self._signals if isinstance(signal, str)}
         if names & {"uncertainty", "dialogue"} and reader.proxy:
             reader.proxy.load()
-        if names - {"uncertainty", "arithmetic", "coherence"}:
-            reader.embedder.load()
         if names - {"uncertainty", "arithmetic"}:
+            reader.embedder.load()
+        if names - {"uncertainty", "arithmetic", "grounding"}:
             reader.nli.load()
-        if "dialogue" in names:
+        if "dialogue" in names and reader.language == "en":
             reader.dialogue.load()
+        for judge in reader.grounding.judges if "grounding" in names else ():
+            judge.load()
+        if names & {"coherence", "dialogue"} and reader.coherence.screen:
+            reader.coherence.screen.load()
 
     def error_report(self, error: Exception, *, id: object = None) -> Report:
         """The report for a reply that `error` kept from being checked. It does not pass."""
@@ -159,37 +169,26 @@ class Detector:
         response = exchange.response or "This sentence stands in for a reply."
         built_in._check(exchange.model_copy(update={"response": response}))
 
-    def _loaded_reader(self) -> "Reader":
+    def _loaded_reader(self, language: Language = "en") -> "Reader":
+        language = language if self._settings.language == "auto" else self._settings.language
         with self._lock:
-            if self._reader is None:
+            if language not in self._readers:
                 from halu_guard.reader import Reader
 
-                self._reader = Reader(self._settings, self._device)
-            return self._reader
+                self._readers[language] = Reader(
+                    self._settings.for_language(language), self._device
+                )
+            return self._readers[language]
+
+    def _judge(self, exchange: Exchange) -> "Judgement | None":
+        # This pulls in spaCy and torch, which `import halu_guard` must not.
+        from halu_guard.judgement import judge
+
+        return judge(exchange, self._settings, self._signals, self._weights, self._loaded_reader)
 
     def _check(self, exchange: Exchange) -> Report:
-        # These pull in spaCy and torch, which `import halu_guard` must not.
-        from halu_guard.lifting import Lifted
-        from halu_guard.text.claims import find_claims
-        from halu_guard.verdict.assembly import assemble
-        from halu_guard.verdict.published import published_verdict
-        from halu_guard.verdict.trained import trained_verdict
-
-        lifts = self._settings.pasted_sources and "grounding" in self._signals
-        lifted = Lifted(exchange) if lifts else None
-        exchange = lifted.exchange if lifted else exchange
-        claims = find_claims(exchange.response, exchange.question)
-        if not claims:
-            return self._unscored(exchange.id)
-        reader = self._loaded_reader()
-        analysis = reader.analyse(exchange, claims)
-        readings = reader.read(analysis, self._signals)
-        if self._weights is None:
-            verdict = published_verdict(readings, self._settings)
-        else:
-            verdict = trained_verdict(analysis, readings, self._weights, reader.provenance)
-        report = assemble(analysis, readings, verdict, self._threshold, self._name)
-        return lifted.restore(report) if lifted else report
+        judged = self._judge(exchange)
+        return judged.report(self._threshold, self._name) if judged else self._unscored(exchange.id)
 
     def _check_or_report(self, value: object) -> Report:
         identifier = value.get("id") if isinstance(value, Mapping) else getattr(value, "id", None)
@@ -238,7 +237,7 @@ def _chosen(wanted: Sequence[str | Signal] | None, built_in: Sequence[str]) -> l
     for name in names:
         if name not in built_in:
             raise InputError(f'This preset has no signal "{name}". It has: {", ".join(built_in)}.')
-    taken = set(_SIGNALS["default"])
+    taken = set(_ALL)
     for signal in own:
         if not isinstance(signal, Signal) or isinstance(signal, type) or signal.name in taken:
             raise InputError("A signal must be an object with `read` and a `name` of its own.")

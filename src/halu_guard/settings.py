@@ -1,11 +1,22 @@
 """Which models and parameters a detector uses, and the presets that name a choice of them."""
 
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from halu_guard.errors import InputError, describe
+
+Language = Literal["en", "zh", "other"]
+
+SMALL_NLI = "cross-encoder/nli-deberta-v3-xsmall"
+BASE_NLI = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+_LARGE_NLI = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
+_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+_MULTILINGUAL_NLI = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
+_MULTILINGUAL = dict.fromkeys((SMALL_NLI, BASE_NLI, _LARGE_NLI), _MULTILINGUAL_NLI) | {
+    _EMBEDDER: "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+}
 
 
 class Settings(BaseModel):
@@ -17,8 +28,11 @@ class Settings(BaseModel):
     proxy_window: int = Field(default=1024, ge=16)
     proxy_turns: int | None = Field(default=3, ge=1)
     proxy_reads_sources: bool = False
-    nli: str = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
-    embedder: str = "sentence-transformers/all-MiniLM-L6-v2"
+    nli: str = BASE_NLI
+    judges: tuple[str, ...] = Field(default=(SMALL_NLI, BASE_NLI), max_length=2)
+    appeal_below: float = Field(default=0.8, ge=0, le=1)
+    embedder: str = _EMBEDDER
+    language: Literal["auto"] | Language = "auto"
     # A name, a folder or a spacy.Language; the type is open so that spaCy is not imported here.
     spacy: Any = None
     amr: Path | None = None
@@ -32,11 +46,26 @@ class Settings(BaseModel):
     precision: Literal["auto", "fp32"] = "auto"
     cache: Path | None = None
 
+    def for_language(self, language: Language) -> "Settings":
+        """With multilingual models in place of ours. A model that the user chose stays."""
+        if language == "en":
+            return self.model_copy(update={"language": language})
+        swaps = {PurePath(english).name: other for english, other in _MULTILINGUAL.items()}
+        nli, embedder, *judges = (
+            swaps.get(PurePath(name).name, name) for name in (self.nli, self.embedder, *self.judges)
+        )
+        changes = {"nli": nli, "embedder": embedder, "judges": tuple(dict.fromkeys(judges))}
+        return self.model_copy(update=changes | {"language": language, "amr": None})
+
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
+    "fast": {"judges": ()},
+    "accurate": {"appeal_below": 0.95},
     "paper": {
-        "nli": "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli",
+        "nli": _LARGE_NLI,
+        "judges": (),
+        "precision": "fp32",
         "proxy_turns": None,
         "proxy_reads_sources": True,
         "max_links": 2,
@@ -50,8 +79,20 @@ def resolve(preset: str, changes: dict[str, Any]) -> Settings:
     if not isinstance(preset, str) or preset not in PRESETS:
         raise InputError(f'There is no preset "{preset}". Choose one of: {", ".join(PRESETS)}.')
     models = {key: str(value) for key, value in changes.items() if isinstance(value, Path)}
+    values = PRESETS[preset] | changes | models
+    if isinstance(judges := values.get("judges"), list | tuple):
+        values["judges"] = [str(one) if isinstance(one, Path) else one for one in judges]
+    if isinstance(nli := values.get("nli"), str) and "judges" not in changes:
+        values["judges"] = _judges_with(nli, Settings(**PRESETS[preset]).judges)
     try:
-        return Settings.model_validate(PRESETS[preset] | changes | models)
+        return Settings.model_validate(values)
     except ValidationError as error:
         names = ", ".join(Settings.model_fields)
         raise InputError(f"{describe(error)} The keywords are: {_ARGUMENTS}, {names}.") from None
+
+
+def _judges_with(nli: str, judges: tuple[str, ...]) -> tuple[str, ...]:
+    """Another NLI model also judges by the sources. A copy of ours only takes its own place."""
+    if PurePath(nli).name != PurePath(BASE_NLI).name:
+        return (nli,) if judges else ()
+    return tuple(nli if judge == BASE_NLI else judge for judge in judges)

@@ -6,6 +6,7 @@ import sys
 
 import typer
 
+from halu_guard.cli.calibrate import calibrate
 from halu_guard.cli.check import check
 from halu_guard.cli.evaluate import evaluate
 from halu_guard.cli.setup import download, schema, train, train_dialogue
@@ -20,6 +21,7 @@ app = typer.Typer(
 )
 app.command()(check)
 app.command("eval")(evaluate)
+app.command()(calibrate)
 app.command()(train)
 app.command("train-dialogue")(train_dialogue)
 app.command()(download)

@@ -16,7 +16,7 @@ from halu_guard.cli import options
 from halu_guard.cli.terminal import safe, with_progress
 from halu_guard.detector import Detector
 from halu_guard.errors import InputError
-from halu_guard.logs import read_lines
+from halu_guard.logs import Columns, read_lines
 from halu_guard.report import Report
 
 if TYPE_CHECKING:
@@ -42,6 +42,7 @@ def evaluate(
         Path | None, typer.Option(help="Other labelled rows, to train the word-overlap baseline.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Write one result per line.")] = False,
+    mapped: options.Map = None,
     preset: options.Preset = "default",
     threshold: options.Threshold = None,
     calibration: options.Calibration = None,
@@ -61,8 +62,9 @@ def evaluate(
         raise InputError(
             "--reports are scored as they are; give the detector's options to `check`."
         )
-    labelled = rows.read_rows(file)
-    training = rows.read_rows(baseline_rows) if baseline_rows else []
+    columns = Columns(options.pairs("--map", mapped))
+    labelled = rows.read_rows(file, columns)
+    training = rows.read_rows(baseline_rows, columns) if baseline_rows else []
     if shared := {row.group for row in training} & {row.group for row in labelled}:
         raise InputError(
             f"{len(shared)} group(s) are in both FILE and --baseline-rows. Split the rows by group."

@@ -9,11 +9,13 @@ from halu_guard.errors import InputError
 
 _MODELS = "Models"
 
-Preset = Annotated[str, Option(help='"default", or "paper" for the published method alone.')]
+Preset = Annotated[
+    str, Option(help='"default", "fast", "accurate", or "paper" for the published method alone.')
+]
 Threshold = Annotated[
     float | None, Option(help="Flag from this score, 0 to 1, in place of the trained threshold.")
 ]
-Calibration = Annotated[Path | None, Option(help="Weights written by `halu-guard train`.")]
+Calibration = Annotated[Path | None, Option(help="A file from `halu-guard calibrate` or `train`.")]
 Dialogue = Annotated[Path | None, Option(help="Weights written by `halu-guard train-dialogue`.")]
 Cache = Annotated[
     Path | None, Option(help="Keep model outputs in this folder, so that a second run is quick.")

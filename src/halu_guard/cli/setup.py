@@ -13,18 +13,24 @@ from halu_guard.detector import Detector
 from halu_guard.errors import InputError, ModelError
 from halu_guard.report import Report
 from halu_guard.settings import resolve
-from halu_guard.verdict.weights import write_whole
+from halu_guard.verdict.weights import load_weights, write_whole
 
 
 def download(
-    preset: options.Preset = "default", proxy: options.Proxy = None, nli: options.Nli = None
+    preset: options.Preset = "default",
+    language: Annotated[
+        str, typer.Option(help='"en", or "zh" or "other" for the multilingual models.')
+    ] = "en",
+    proxy: options.Proxy = None,
+    nli: options.Nli = None,
 ) -> None:
     """Fetch a preset's models and make sure that they load. Checking then works offline."""
-    from halu_guard.models.pipeline import INSTALL, Pipeline
+    from halu_guard.models.pipeline import Pipeline
 
-    Detector(preset=preset, device="cpu", **options.given(proxy=proxy, nli=nli)).load()
-    if not Pipeline().has_parser:
-        raise ModelError(f"The models are ready, but spaCy's pipeline is missing. {INSTALL}")
+    changes = options.given(proxy=proxy, nli=nli, language=language)
+    Detector(preset=preset, device="cpu", **changes).load()
+    if language != "other" and not (pipeline := Pipeline(language=language)).has_parser:
+        raise ModelError(f"The models are ready, but spaCy's pipeline is missing. {pipeline.cure}")
     print(f'The models of the "{preset}" preset are ready.')
 
 
@@ -36,6 +42,10 @@ def train(
         ),
     ],
     out: Annotated[Path, typer.Option(help="The weights file to write, for --calibration.")],
+    preset: options.Preset = "default",
+    adapters: Annotated[
+        Path | None, typer.Option(help="With the public sets: a folder for the judge's adapters.")
+    ] = None,
     cache: options.Cache = None,
     device: options.Device = None,
     proxy: options.Proxy = None,
@@ -43,15 +53,24 @@ def train(
 ) -> None:
     """Train the verdict and its thresholds. With --cache, a stopped run resumes."""
     from halu_guard.lab.dialogue.labelled import read_dialogues
+    from halu_guard.lab.judges import adapted_readers
     from halu_guard.lab.recipe import DIAHALU, gather
     from halu_guard.lab.training import train_weights
     from halu_guard.reader import Reader
 
-    _require_writable(out)
+    require_writable(out)
+    load_weights(preset)
     sets = gather(data)
     dialogues = [one for path in data if path.is_dir() for one in read_dialogues(path / DIAHALU)]
-    reader = Reader(resolve("default", options.given(cache=cache, proxy=proxy, nli=nli)), device)
-    weights = train_weights(sets, reader, with_progress, dialogues)
+    if bool(dialogues) != bool(adapters):
+        raise InputError(
+            "The folder of public sets and --adapters FOLDER go together. Give both or neither."
+        )
+    reader = Reader(resolve(preset, options.given(cache=cache, proxy=proxy, nli=nli)), device)
+    reader, by_fold = (
+        adapted_readers(sets, reader, adapters, with_progress) if adapters else (reader, [])
+    )
+    weights = train_weights(preset, sets, reader, with_progress, dialogues, by_fold)
     weights.save(out)
     print(safe(f"Wrote {out}. Out-of-fold figures at reply level:"))
     _print_figures(weights.validation)
@@ -70,7 +89,7 @@ def train_dialogue(
     from halu_guard.lab.dialogue.training import train_network
     from halu_guard.reader import Reader
 
-    _require_writable(out)
+    require_writable(out)
     dialogues = [dialogue for path in data for dialogue in read_dialogues(path)]
     reader = Reader(resolve("default", options.given(cache=cache, proxy=proxy, nli=nli)), device)
     model, figures = train_network(dialogues, reader, with_progress)
@@ -79,7 +98,8 @@ def train_dialogue(
     _print_figures(figures)
 
 
-def _require_writable(out: Path) -> None:
+def require_writable(out: Path) -> None:
+    """Fail before a long run, not after it."""
     if out.is_dir() or not os.access(out.parent, os.W_OK):
         raise InputError(
             f"Cannot write {out}. Name a file in a folder that exists and is writable."

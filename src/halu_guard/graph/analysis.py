@@ -11,7 +11,7 @@ from halu_guard.graph.dependency import DependencyTriples
 from halu_guard.graph.links import link_claims
 from halu_guard.graph.short_answers import completed
 from halu_guard.graph.triples import Triple, TripleExtractor
-from halu_guard.models.pipeline import INSTALL, Pipeline
+from halu_guard.models.pipeline import Pipeline
 from halu_guard.report import Notice
 from halu_guard.text.claims import Claim
 
@@ -40,7 +40,7 @@ def analyse(
     """Parse the claims, find their triples and link them."""
     warnings = []
     if not pipeline.has_parser:
-        message = f"spaCy's English pipeline is missing, so there are no triples. {INSTALL}"
+        message = f"spaCy's pipeline is missing, so there are no triples. {pipeline.cure}"
         warnings.append(Notice(code="no_parser", message=message))
     docs = pipeline.parse([claim.text for claim in claims])
     found = extractor.triples(docs)

@@ -11,7 +11,8 @@ NOT_NAMES = frozenset("DATE TIME PERCENT MONEY QUANTITY ORDINAL CARDINAL".split(
 
 def entity_keys(doc: Doc) -> frozenset[str]:
     """Named entities and noun chunks as lower-case lemmas: "the Lisbon tours" is "lisbon tour"."""
-    spans = [*doc.ents, *(doc.noun_chunks if doc.has_annotation("DEP") else ())]
+    has_chunks = doc.has_annotation("DEP") and doc.noun_chunks_iterator is not None  # type: ignore[attr-defined]
+    spans = [*doc.ents, *(doc.noun_chunks if has_chunks else ())]
     keys = (
         " ".join((t.lemma_ or t.text).lower() for t in span if not (t.is_stop or t.is_punct))
         for span in spans

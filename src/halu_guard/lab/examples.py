@@ -1,49 +1,87 @@
 """Turn labelled rows into what a head learns from: each claim's inputs and its label."""
 
+import math
+import zlib
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 
+from halu_guard.errors import InputError
 from halu_guard.lab.recipe import TrainingSet
 from halu_guard.lab.rows import Row
 from halu_guard.reader import Reader
 from halu_guard.signals.base import Finding
 from halu_guard.signals.grounding.corpus import documents
+from halu_guard.signals.grounding.signal import GroundingFinding
 from halu_guard.text.claims import Claim, find_claims
+from halu_guard.verdict.features import head_findings
 
 
 @dataclass(frozen=True)
-class Example:
-    """A row as one signal read it. Per claim, a label or a conflict of None is not known."""
+class Labelled:
+    """A row's claims. Per claim, a label or a conflict of None is not known."""
 
-    source: TrainingSet
     row: Row
     signal: str
-    findings: list[Finding]
+    claims: list[Claim]
     labels: list[bool | None]
     conflicts: list[bool | None]
 
 
-def make_examples(source: TrainingSet, rows: Iterable[Row], reader: Reader) -> list[Example]:
-    """Run the signal that would judge each row. `rows` are the set's, behind a progress bar."""
+@dataclass(frozen=True)
+class Example:
+    """A row as its signal read it. `plain` are the findings that the portable form gets."""
+
+    source: TrainingSet
+    labelled: Labelled
+    findings: list[Finding]
+    plain: list[Finding]
+
+    @property
+    def row(self) -> Row:
+        """The exchange with its label."""
+        return self.labelled.row
+
+
+def make_example(source: TrainingSet, labelled: Labelled, reader: Reader) -> Example:
+    """Run the signal that would judge the row."""
+    if not labelled.claims:
+        return Example(source, labelled, [], [])
+    signal, analysis = labelled.signal, reader.analyse(labelled.row.exchange, labelled.claims)
+    readings = reader.read(analysis, [signal] if signal == "grounding" else ["uncertainty", signal])
+    if signal not in readings:
+        raise InputError('A row has "samples" with no words in them. Leave those out.')
+    plain = readings[signal].findings
+    if signal == "grounding":
+        # A second judge that reads every claim gives the plain model's features with its state.
+        reading = reader.with_judges([(reader.settings.nli, None)] * 2, math.inf).grounding.read(
+            analysis
+        )
+        found = reading.findings if reading else []
+        plain = [one.appeal for one in found if isinstance(one, GroundingFinding) and one.appeal]
+    return Example(source, labelled, head_findings(signal, readings), plain)
+
+
+def label_claims(source: TrainingSet) -> list[Labelled]:
+    """Each row with the signal that would judge it, unless its fault is for another to see."""
     clean: dict[str, set[str]] = defaultdict(set)
     for row in source.rows:
         if not row.label and row.spans is None:
             clean[row.group].update(claim.text for claim in find_claims(row.exchange.response))
-    examples = []
-    for row in rows:
-        exchange = row.exchange
-        signal = "uncertainty" if documents(exchange) is None else "grounding"
-        if row.faults and signal not in row.faults:
-            continue
-        claims = find_claims(exchange.response, exchange.question)
-        findings = []
-        if claims:
-            findings = reader.read(reader.analyse(exchange, claims), [signal])[signal].findings
-        labels = claim_labels(row, claims, clean[row.group])
-        conflicts = [_is_conflict(row, claim) for claim in claims]
-        examples.append(Example(source, row, signal, findings, labels, conflicts))
-    return examples
+    labelled = []
+    for row in source.rows:
+        signal = "consistency" if row.exchange.samples else "uncertainty"
+        signal = signal if documents(row.exchange) is None else "grounding"
+        if not row.faults or signal in row.faults:
+            claims = find_claims(row.exchange.response, row.exchange.question)
+            labels = claim_labels(row, claims, clean[row.group])
+            conflicts = [_is_conflict(row, claim) for claim in claims]
+            labelled.append(Labelled(row, signal, claims, labels, conflicts))
+    return labelled
+
+
+def fold_of(row: Row, folds: int) -> int:
+    """Rows of one group share a fold."""
+    return zlib.crc32(row.group.encode()) % folds
 
 
 def claim_labels(row: Row, claims: list[Claim], known_clean: set[str]) -> list[bool | None]:

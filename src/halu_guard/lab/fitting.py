@@ -12,16 +12,25 @@ from halu_guard.verdict.weights import Logistic
 # A hidden state has hundreds of dimensions, so each is held back harder than a named feature.
 _STATE_SCALE = 0.2
 _MIN_SPREAD = 0.1
+# A column this large needs so small a weight that the penalty does not hold it back.
+_UNPENALISED = 10
 
 
 class Design:
-    """Inputs as a matrix: the named features, then the hidden state if there is one."""
+    """Inputs as a matrix: the named features, then the hidden state if there is one.
+
+    The rows that `offsets` marks get a bias of their own, which the fitted model then drops.
+    """
 
     def __init__(
-        self, inputs: Sequence[Mapping[str, float]], states: NDArray[np.float32] | None = None
+        self,
+        inputs: Sequence[Mapping[str, float]],
+        states: NDArray[np.float32] | None = None,
+        offsets: NDArray[np.bool_] | None = None,
     ) -> None:
         self._names = sorted({name for row in inputs for name in row})
         self._matrix = np.array([[row.get(name, 0.0) for name in self._names] for row in inputs])
+        self._offsets = np.zeros(len(inputs), bool) if offsets is None else offsets
         if states is not None:
             self._matrix = np.hstack([self._matrix, states])
 
@@ -37,8 +46,9 @@ class Design:
         mean, spread = x.mean(0), np.maximum(x.std(0), _MIN_SPREAD)
         spread[named:] /= _STATE_SCALE
         model = LogisticRegression(C=strength, max_iter=1000)
-        model.fit((x - mean) / spread, labels[chosen], sample_weight=weights[chosen])
-        slopes = (model.coef_[0] / spread).round(6)
+        scaled = np.column_stack([(x - mean) / spread, _UNPENALISED * self._offsets[chosen]])
+        model.fit(scaled, labels[chosen], sample_weight=weights[chosen])
+        slopes = (model.coef_[0, :-1] / spread).round(6)
         ranges = zip(slopes, x.min(0).round(6), x.max(0).round(6), strict=True)
         return Logistic(
             bias=round(float(model.intercept_[0] - slopes @ mean), 6),

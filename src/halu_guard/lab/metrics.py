@@ -62,3 +62,10 @@ def best_f1_threshold(labels: ArrayLike, scores: ArrayLike, slack: float = 0.0) 
     if slack:
         return float(candidates[smooth >= smooth.max() - slack][-1])
     return float(candidates[smooth.argmax()])
+
+
+def false_alarm_threshold(clean_scores: ArrayLike, rate: float) -> float:
+    """The lowest threshold, in thousandths, that at most `rate` of the clean scores reach."""
+    scores = np.sort(np.asarray(clean_scores))[::-1]
+    highest_passed = scores[min(int(rate * len(scores)), len(scores) - 1)]
+    return min((int(highest_passed * 1000) + 1) / 1000, 1.0)

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from halu_guard.errors import InputError, describe
 from halu_guard.exchange import Exchange
-from halu_guard.logs import read_exchanges
+from halu_guard.logs import Columns, read_exchanges
 from halu_guard.report import Span
 
 
@@ -51,10 +51,10 @@ class Row:
         return [span for span in self.spans or () if span.start < end and start < span.end]
 
 
-def read_rows(path: Path) -> list[Row]:
+def read_rows(path: Path, columns: Columns | None = None) -> list[Row]:
     """All of a labelled file. A broken row stops the run, since skipping it would bend a figure."""
     rows = []
-    for line in read_exchanges(path):
+    for line in read_exchanges(path, columns):
         try:
             if line.problem:
                 raise InputError(line.problem)

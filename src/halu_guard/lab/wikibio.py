@@ -40,24 +40,30 @@ class Passage:
     gold: list[float]
 
 
-def read_passage(reader: Reader, row: Mapping[str, Any]) -> Passage:
-    """Run the models over a row, cut into the sentences that were labelled."""
-    exchange = Exchange(response=row["response"], prompt=f"{row['prompt']}:")
+def labelled_sentences(row: Mapping[str, Any]) -> tuple[list[Claim], list[float]]:
+    """A row's sentences as they were labelled, and for each 0, 0.5 or 1."""
     claims, end = [], 0
     for sentence in row["sentences"]:
         text = sentence["text"].strip()
-        start = exchange.response.find(text, end)
+        start = row["response"].find(text, end)
         if start < 0:
             raise InputError(f"Row {row.get('id')}: a labelled sentence is not in its response.")
         end = start + len(text)
         claims.append(Claim(start, end, text, text))
+    return claims, [_GOLD[sentence["label"]] for sentence in row["sentences"]]
+
+
+def read_passage(reader: Reader, row: Mapping[str, Any]) -> Passage:
+    """Run the models over a row, cut into the sentences that were labelled."""
+    exchange = Exchange(response=row["response"], prompt=f"{row['prompt']}:")
+    claims, gold = labelled_sentences(row)
     analysis = reader.analyse(exchange, claims)
     return Passage(
         analysis,
         reader.uncertainty.read_proxy(exchange),
         reader.coherence.contradictions(analysis, analysis.links),
         reader.coherence.contradictions(analysis, formulas.adjacent_links(len(claims))),
-        [_GOLD[sentence["label"]] for sentence in row["sentences"]],
+        gold,
     )
 
 

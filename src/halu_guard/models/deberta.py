@@ -1,60 +1,177 @@
-"""A quicker, numerically equal form of DeBERTa's relative-position attention, for inference."""
+"""DeBERTa-v3 as a classifier of short pairs: the stock model's numbers, with less work.
 
+The stock layers project all 512 positions on every call, score each token against all of them,
+pad every pair to the longest, and run the last layer for tokens that nobody reads.
+"""
+
+import copy
 import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from transformers.models.deberta_v2.modeling_deberta_v2 import make_log_bucket_position
+
+from halu_guard.models.precision import PackedLinear
+
+Map = Callable[[Tensor], Tensor]
+
+MAX_TOKENS = 512
 
 
-class _PositionBias:
-    """Projects the position table once, and multiplies by just the distances that a batch holds.
+def is_supported(config: Any) -> bool:
+    """Whether a model has DeBERTa-v3's architecture, which `Deberta` takes for granted."""
+    return (
+        config.model_type == "deberta-v2"
+        and getattr(config, "relative_attention", False)
+        and getattr(config, "share_att_key", False)
+        and set(config.pos_att_type or ()) == {"c2p", "p2c"}
+        and getattr(config, "position_buckets", -1) > 0
+        and not getattr(config, "conv_kernel_size", 0)
+        and not config.position_biased_input
+        and not config.type_vocab_size
+        and getattr(config, "embedding_size", config.hidden_size) == config.hidden_size
+        and config.hidden_act == config.pooler_hidden_act == "gelu"
+    )
 
-    The stock layer projects all 512 positions on every call and scores each token against all of
-    them, which is much of the work on texts as short as a claim and its evidence.
+
+@dataclass(frozen=True)
+class _Layer:
+    project: Map
+    merge: Map
+    widen: Map
+    narrow: Map
+    after_attention: nn.LayerNorm
+    after_mixing: nn.LayerNorm
+
+
+class Deberta:
+    """Takes the weights of a `DebertaV2ForSequenceClassification`, which may then be dropped.
+
+    Sums and norms stay in float32. `learns` lets gradients reach an adapter.
     """
 
-    def __init__(self, attention: Any, table: Tensor) -> None:
-        self._heads: int = attention.num_attention_heads
-        self._centre: int = attention.pos_ebd_size
-        self._keys = self._by_head(attention.key_proj(table))
-        self._queries = self._by_head(attention.query_proj(table))
+    def __init__(self, model: Any, dtype: torch.dtype, *, learns: bool = False) -> None:
+        def linear(*layers: nn.Linear) -> Map:
+            weight = torch.cat([layer.weight for layer in layers]).to(dtype)
+            bias = torch.cat([layer.bias for layer in layers]).to(dtype)
+            return PackedLinear(weight, bias, packs=not learns)
 
-    def _by_head(self, projected: Tensor) -> Tensor:
-        return projected.view(len(projected), self._heads, -1).permute(1, 2, 0).contiguous()
-
-    def __call__(
-        self, query: Tensor, key: Tensor, distance: Tensor, _table: Tensor, scale_factor: int
-    ) -> Tensor:
-        length, width = query.shape[-2:]
-        index = (distance.reshape(length, length) + self._centre).clamp(0, 2 * self._centre - 1)
-        low, high = int(index.min()), int(index.max()) + 1
-        scale = math.sqrt(width * scale_factor)
-
-        def against(content: Tensor, positions: Tensor, where: Tensor) -> Tensor:
-            scores = content.view(-1, self._heads, length, width) @ (
-                positions[..., low:high] / scale
+        base, config = model.requires_grad_(False).base_model, model.config
+        self._dtype, self._heads, self._learns = dtype, config.num_attention_heads, learns
+        self._words: Tensor = base.embeddings.word_embeddings.weight
+        self._norm = base.embeddings.LayerNorm.float()
+        self._layers = [
+            _Layer(
+                linear(own.query_proj, own.key_proj, own.value_proj),
+                linear(layer.attention.output.dense),
+                linear(layer.intermediate.dense),
+                linear(layer.output.dense),
+                layer.attention.output.LayerNorm.float(),
+                layer.output.LayerNorm.float(),
             )
-            return scores.gather(-1, (where - low).expand(*scores.shape[:2], -1, -1))
+            for layer in base.encoder.layer
+            for own in [layer.attention.self]
+        ]
+        self._head = nn.Sequential(model.pooler.dense, nn.GELU(), model.classifier).float()
+        self._positions = _by_distance(base.encoder).to(dtype)
+        self._tables: dict[int, tuple[Tensor, Tensor]] = {}
+        narrow, wide = config.hidden_size, config.intermediate_size
+        sizes = {"project": (narrow, 3 * narrow), "merge": (narrow, narrow)}
+        sizes |= {"widen": (narrow, wide), "narrow": (wide, narrow)}
+        # The widths in and out of each linear layer, by the name that an adapter knows it by.
+        self.sizes = {
+            f"{depth}.{name}": size
+            for depth in range(len(self._layers))
+            for name, size in sizes.items()
+        }
 
-        bias = against(query, self._keys, index)
-        bias += against(key, self._queries, index.T).transpose(-1, -2)
-        return bias.view(-1, length, length)
+    def adapted(self, adapter: Mapping[str, Tensor]) -> "Deberta":
+        """This model with a low-rank term, NAME.down times NAME.up, beside the layers it names.
+
+        The two share their weights, so an adapter costs next to no memory.
+        """
+        other = copy.copy(self)
+        other._layers, other._tables = list(self._layers), {}
+        for key in (key for key in self.sizes if f"{key}.down" in adapter):
+            depth, name = key.split(".")
+            layer = other._layers[int(depth)]
+            down, up = (adapter[f"{key}.{part}"].to(self._positions) for part in ("down", "up"))
+            changed: dict[str, Any] = {name: partial(_with_term, getattr(layer, name), down, up)}
+            other._layers[int(depth)] = replace(layer, **changed)
+        return other
+
+    def __call__(self, texts: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
+        """Each text's logits, and its first token's last state. On a CPU nothing is padded."""
+        lengths, device = [len(text) for text in texts], self._words.device
+        longest, mask = max(lengths), None
+        if device.type != "cpu":
+            beyond = torch.arange(longest) >= torch.tensor(lengths)[:, None]
+            mask = (beyond[:, None, None] * -1e4).to(device, self._dtype)
+            texts = [[*text, *[0] * (longest - len(text))] for text in texts]
+            lengths = [longest] * len(texts)
+        ids = torch.tensor([token for text in texts for token in text], device=device)
+        starts = torch.tensor([0, *lengths[:-1]]).cumsum(0).to(device)
+        x = self._norm(self._words[ids].float())
+        for depth, layer in enumerate(self._layers):
+            if self._learns:
+                table = self._table(layer, longest)
+            else:
+                table = self._tables.get(depth) or self._table(layer, MAX_TOKENS)
+                self._tables[depth] = table
+            projected = layer.project(x.to(self._dtype))
+            if mask is None:
+                batches = [part[None] for part in projected.split(lengths)]
+            else:
+                batches = [projected.view(len(texts), longest, -1)]
+            attended = torch.cat([self._attend(batch, table, mask) for batch in batches])
+            if layer is self._layers[-1]:
+                x, attended = x[starts], attended[starts]
+            x = layer.after_attention(x + layer.merge(attended))
+            widened = nn.functional.gelu(layer.widen(x.to(self._dtype)))
+            x = layer.after_mixing(x + layer.narrow(widened))
+        return self._head(x), x
+
+    def _table(self, layer: _Layer, longest: int) -> tuple[Tensor, Tensor]:
+        """Scaled queries by rising distance and keys by falling, each (head, distance, width)."""
+        near = self._positions[MAX_TOKENS - longest : MAX_TOKENS + longest - 1]
+        parts = layer.project(near).view(len(near), 3, self._heads, -1).permute(1, 2, 0, 3)
+        scale = math.sqrt(3 * parts.shape[-1])
+        return (parts[0] / scale).contiguous(), (parts[1].flip(1) / scale).contiguous()
+
+    def _attend(self, batch: Tensor, table: tuple[Tensor, Tensor], mask: Tensor | None) -> Tensor:
+        count, length, _ = batch.shape
+        query, key, value = batch.view(count, length, 3, self._heads, -1).permute(2, 0, 3, 1, 4)
+        scores = (query / math.sqrt(3 * query.shape[-1])) @ key.transpose(-1, -2)
+        scores += _against(query, table[1])
+        scores += _against(key, table[0]).transpose(-1, -2)
+        attended: Tensor = (scores if mask is None else scores + mask).softmax(-1) @ value
+        return attended.transpose(1, 2).reshape(count * length, -1)
 
 
-def speed_up(model: Any) -> None:
-    """Swap the position bias of a DeBERTa-v3 model in place; leave any other model as it is."""
-    config = model.config
-    if (
-        config.model_type != "deberta-v2"
-        or not getattr(config, "relative_attention", False)
-        or not getattr(config, "share_att_key", False)
-        or set(config.pos_att_type or ()) != {"c2p", "p2c"}
-    ):
-        return
-    encoder = model.base_model.encoder
-    with torch.no_grad():
-        table = encoder.get_rel_embedding()
-        for layer in encoder.layer:
-            attention = layer.attention.self
-            attention.disentangled_attention_bias = _PositionBias(attention, table)
+def _with_term(linear: Map, down: Tensor, up: Tensor, x: Tensor) -> Tensor:
+    return linear(x).addmm_(x @ down, up)
+
+
+def _by_distance(encoder: Any) -> Tensor:
+    """The position embedding of each distance from 1 - MAX_TOKENS to MAX_TOKENS - 1."""
+    buckets, distances = encoder.position_buckets, torch.arange(1 - MAX_TOKENS, MAX_TOKENS)
+    places = make_log_bucket_position(distances, buckets, encoder.max_relative_positions).long()
+    table = encoder.rel_embeddings.weight.float()
+    if "layer_norm" in encoder.norm_rel_ebd:
+        table = encoder.LayerNorm.float()(table)
+    chosen: Tensor = table[(places + buckets).clamp(0, 2 * buckets - 1)]
+    return chosen.detach()
+
+
+def _against(content: Tensor, table: Tensor) -> Tensor:
+    """[..., a, b] is token a against the table's entry at b - a from its middle."""
+    count, heads, length, _ = content.shape
+    middle, width = table.shape[1] // 2, 2 * length - 1
+    scores = content @ table[:, middle - length + 1 : middle + length].transpose(-1, -2)
+    # Reading rows one entry short shifts each by one more place, with no copy.
+    flat = scores.view(count, heads, -1)[..., length - 1 : length - 1 + length * (width - 1)]
+    return torch.unflatten(flat, -1, (length, width - 1))[..., :length]

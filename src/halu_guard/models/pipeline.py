@@ -14,12 +14,7 @@ from spacy.tokens import Doc
 from halu_guard.errors import InputError, ModelError, first_line
 from halu_guard.models.loading import encodable, once
 
-DEFAULT = "en_core_web_sm"
-INSTALL = (
-    f"Install it with `python -m spacy download {DEFAULT}`, "
-    f"or `conda install -c conda-forge spacy-model-{DEFAULT}`."
-)
-
+_NAMES = {"en": "en_core_web_sm", "zh": "zh_core_web_sm"}
 _REMEMBERED_TOKENS = 20_000
 
 _lock = threading.Lock()
@@ -28,17 +23,23 @@ _lock = threading.Lock()
 class Pipeline:
     """`has_parser` is false for the stand-in, which only finds names and numbers by their shape."""
 
-    def __init__(self, wanted: object = None) -> None:
+    def __init__(self, wanted: object = None, language: str = "en") -> None:
         if isinstance(wanted, Language):
             self._nlp = wanted
         elif isinstance(wanted, str | Path):
             self._nlp = once(("spacy", str(wanted)), lambda: _named(str(wanted)))
-        elif wanted is None:
-            self._nlp = once(("spacy",), _default)
-        else:
+        elif wanted is not None:
             raise InputError('"spacy" must be a pipeline\'s name, its folder or a spacy.Language.')
+        if wanted is None or (self._nlp.lang == "en" and language != "en"):
+            self._nlp = once(("spacy for", language), lambda: _default(language))
         self.name = f"{self._nlp.meta['lang']}_{self._nlp.meta['name']}"
         self.has_parser = self._nlp.has_pipe("parser")
+        self.cure = 'Set "spacy" to a pipeline for this language.'
+        if name := _NAMES.get(language):
+            self.cure = (
+                f"Install it with `python -m spacy download {name}`, "
+                f"or `conda install -c conda-forge spacy-model-{name}`."
+            )
         self._recent: LRUCache[str, Doc] = LRUCache(_REMEMBERED_TOKENS, lambda doc: len(doc) + 1)
 
     def parse(self, texts: Sequence[str]) -> list[Doc]:
@@ -56,9 +57,9 @@ class Pipeline:
         return [found[text] for text in texts]
 
 
-def blank() -> Language:
+def blank(language: str = "en") -> Language:
     """A tokenizer, with capitalised runs as names and numerals as numbers."""
-    nlp = spacy.blank("en")
+    nlp = spacy.blank(language if language in _NAMES else "xx")
     nlp.meta["name"] = "blank"
     name = {"IS_TITLE": True, "IS_STOP": False, "OP": "+"}
     patterns = [
@@ -79,13 +80,16 @@ def _named(name: str) -> Language:
         ) from error
 
 
-def _default() -> Language:
-    if spacy.util.is_package(DEFAULT):
-        return _named(DEFAULT)
+def _default(language: str) -> Language:
+    name = _NAMES.get(language)
+    if name is None:
+        return blank(language)
+    if spacy.util.is_package(name):
+        return _named(name)
     for offline in (True, False):
         try:
             folder = snapshot_download(
-                f"spacy/{DEFAULT}", local_files_only=offline, ignore_patterns="*.whl"
+                f"spacy/{name}", local_files_only=offline, ignore_patterns="*.whl"
             )
             with warnings.catch_warnings():
                 # The hub's copy may have been saved by the previous minor release of spaCy.
@@ -93,4 +97,4 @@ def _default() -> Language:
                 return spacy.load(folder)
         except Exception:  # noqa: S112  Every report warns of the stand-in and names the cure.
             continue
-    return blank()
+    return blank(language)

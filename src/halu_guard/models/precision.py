@@ -1,9 +1,15 @@
 """The number format that a model runs in, and linear layers that are quick in it."""
 
+import os
 from functools import cache
 
 import torch
 from torch import Tensor, nn
+
+# oneDNN, and torch's layer over it, keep code for the last 1,024 shapes of input. Texts have every
+# length, so that would grow by most of a gigabyte. Both read these when they are first used.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "128")
 
 
 def pick_dtype(precision: str, device: str) -> torch.dtype:

@@ -6,9 +6,15 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from halu_guard.graph.analysis import Analysis
+from halu_guard.graph.turns import Said, TurnGraph
 from halu_guard.models.nli import NliModel
-from halu_guard.report import Evidence
-from halu_guard.signals.base import Finding, Reading
+from halu_guard.signals.base import Reading
+from halu_guard.signals.history.pairs import pair_features
+from halu_guard.signals.history.signal import HistoryFinding, Pair, differences
+from halu_guard.signals.history.witnesses import Witness
+from halu_guard.text import cues
+
+_LIKELY = 0.5
 
 
 @dataclass(frozen=True)
@@ -19,21 +25,35 @@ class CoherenceReading(Reading):
 
 
 class Coherence:
-    """Applies when at least two claims are linked."""
+    """Applies when at least two claims are linked.
+
+    With a `screen`, a smaller model, `nli` judges only the links that fail it in both directions.
+    """
 
     name = "coherence"
 
-    def __init__(self, nli: NliModel) -> None:
+    def __init__(self, nli: NliModel, graph: TurnGraph, screen: NliModel | None = None) -> None:
         self._nli = nli
+        self._graph = graph
+        self.screen = screen
 
     def contradictions(
         self, analysis: Analysis, links: Sequence[tuple[int, int]]
     ) -> dict[tuple[int, int], float]:
         """Judge each link both ways, with the neighbour as the premise."""
-        edges = [edge for a, b in links for edge in ((a, b), (b, a))]
-        claims = analysis.claims
-        judged = self._nli.judge([(claims[j].statement, claims[i].statement) for j, i in edges])
-        return {edge: one.contradiction for edge, one in zip(edges, judged, strict=True)}
+        found: dict[tuple[int, int], float] = {}
+
+        def ask(model: NliModel, edges: Sequence[tuple[int, int]]) -> None:
+            said = [(analysis.claims[j].statement, analysis.claims[i].statement) for j, i in edges]
+            found.update(zip(edges, (one.contradiction for one in model.judge(said)), strict=True))
+
+        if self.screen:
+            ask(self.screen, links)
+            found.update({(b, a): found[a, b] for a, b in links})
+            ask(self.screen, [(b, a) for a, b in links if found[a, b] >= _LIKELY])
+            links = [(a, b) for a, b in links if found[b, a] >= _LIKELY]
+        ask(self._nli, [edge for a, b in links for edge in ((a, b), (b, a))])
+        return found
 
     def read(self, analysis: Analysis) -> CoherenceReading | None:
         """A claim's value is its mean contradiction by its neighbours."""
@@ -44,27 +64,45 @@ class Coherence:
         for j, i in contradiction:
             neighbours[i].append(j)
         findings = [
-            _finding(analysis, i, neighbours[i], contradiction) for i in range(len(analysis.claims))
+            HistoryFinding(
+                value=fmean(contradiction[j, i] for j in neighbours[i]) if neighbours[i] else None,
+                pairs=[
+                    self._pair(analysis, j, i)
+                    for j in neighbours[i]
+                    if j < i and _is_conflict(analysis, j, i, contradiction)
+                ],
+            )
+            for i in range(len(analysis.claims))
         ]
-        return CoherenceReading(findings, fmean(contradiction.values()), [], contradiction)
+        return CoherenceReading(list(findings), fmean(contradiction.values()), [], contradiction)
+
+    def _pair(self, analysis: Analysis, earlier: int, later: int) -> Pair:
+        """Two claims as the history head reads two turns."""
+        *before, reply = self._graph.nodes(analysis.exchange)
+        said, vectors = reply.content.said, reply.content.vectors
+        witness = Witness(
+            len(before), reply, said[earlier], float(vectors[earlier] @ vectors[later])
+        )
+        texts = (analysis.claims[earlier].statement, analysis.claims[later].statement)
+        forward, backward = self._nli.judge([texts, (texts[1], texts[0])])
+        features = pair_features(said[later], reply, witness, [forward, backward, forward])
+        since = analysis.exchange.response[said[earlier].end : said[later].end]
+        excused = bool(cues.CORRECTION.search(since) or cues.CHANGE.search(since))
+        excused = excused or not _is_one_matter(said[earlier], said[later])
+        spans = differences(analysis.claims[later], said[later], said[earlier])
+        return Pair(witness, forward, features, excused, spans)
 
 
-def _finding(
-    analysis: Analysis,
-    index: int,
-    neighbours: list[int],
-    contradiction: dict[tuple[int, int], float],
-) -> Finding:
-    if not neighbours:
-        return Finding()
-    # A real contradiction holds in both directions; an NLI model's slip often holds in only one.
-    mutual = {j: min(contradiction[j, index], contradiction[index, j]) for j in neighbours}
-    value = fmean(contradiction[j, index] for j in neighbours)
-    earlier = max((j for j in neighbours if j < index), key=mutual.__getitem__, default=None)
-    if earlier is None:
-        return Finding(value)
-    other = analysis.claims[earlier]
-    evidence = Evidence(
-        origin="response", index=0, start=other.start, end=other.end, text=other.text
-    )
-    return Finding(value, evidence=[evidence])
+def _is_conflict(
+    analysis: Analysis, earlier: int, later: int, contradiction: dict[tuple[int, int], float]
+) -> bool:
+    """A real one holds in both directions. The items of a list are alternatives, and differ."""
+    if analysis.claims[earlier].is_item or analysis.claims[later].is_item:
+        return False
+    return min(contradiction[earlier, later], contradiction[later, earlier]) >= _LIKELY
+
+
+def _is_one_matter(one: Said, other: Said) -> bool:
+    """NLI takes "it boils at 100" to deny "it freezes at 0". Only names and values may differ."""
+    first, second = ({s for s in said.stems - said.names if s.isalpha()} for said in (one, other))
+    return bool(first & second) and (first <= second or second <= first)

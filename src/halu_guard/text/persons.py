@@ -24,9 +24,10 @@ _SWAPS = {
 }
 _PRONOUN = re.compile(rf"\b(?:{'|'.join(sorted(_SWAPS, key=len, reverse=True))})\b(?!\.\w)", re.I)
 _BEFORE_AN_OBJECT = re.compile(r"\b(?:to|for|with|of|from|about|thank|tell|told|ask|asked) $", re.I)
+_CHINESE_SWAPS = str.maketrans("我你您", "你我我")
 _PERSONS = {
-    "speaker": re.compile(r"\b(?:i|me|my|mine|myself|we|our)\b(?!\.\w)", re.I),
-    "listener": re.compile(r"\b(?:you|your|yours|yourself)\b", re.I),
+    "speaker": re.compile(r"\b(?:i|me|my|mine|myself|we|our)\b(?!\.\w)|我", re.I),
+    "listener": re.compile(r"\b(?:you|your|yours|yourself)\b|[你您]", re.I),
 }
 
 
@@ -40,7 +41,7 @@ def from_other_side(sentence: str) -> str:
             return "me"
         return word[0].upper() + word[1:] if match.start() == 0 else word
 
-    return _PRONOUN.sub(swapped, sentence.replace("’", "'"))
+    return _PRONOUN.sub(swapped, sentence.replace("’", "'")).translate(_CHINESE_SWAPS)
 
 
 def persons(sentence: str) -> frozenset[str]:

@@ -49,7 +49,8 @@ _PLEASANTRY = re.compile(
     r"i apologi[sz]e|thanks|thank you(?: (?:so|very) much)?|goodbye|bye|good luck|enjoy|note|"
     r"as an ai(?: language model| assistant)?|answer|in summary|in conclusion|that's (?:it|all))"
     r"(?:$|,? but | ?[,.!:](?: |$)| (?=i\b))"
-    r"|(?:please note|note|it(?:'s| is) (?:worth noting|important to note)) that ",
+    r"|(?:please note|note|it(?:'s| is) (?:worth noting|important to note)) that "
+    r"|(?:[你您]好|嗨|好的|当然可以|不客气|谢谢[你您]?|很?抱歉|对不起|再见)(?:$|[，。！,!])",
     re.I,
 )
 _COURTESY = re.compile(
@@ -77,6 +78,8 @@ _REFUSAL = re.compile(
     r"(?:say|mention|provide|contain|"
     r"specify|include|state|give|address|cover|discuss|offer|answer|explain)\b"
     rf"|(?:none|neither) of {_THE_MATERIAL} (?:\w+ly )?(?:say|mention|provide|contain|specif)"
+    r"|我(?:不知道|不确定|不清楚|(?:无法|不能|没有?)(?:回答|提供|找到|确定))[^，]*$"
+    r"|(?:文档|资料|材料)[中里]?(?:没有|未)(?:提到|提及|说明|提供)[^，]*$"
     r"|there is (?:no|not enough|insufficient) (?:\w+ )?(?:information|mention)\b"
     rf"|.{{0,80}}\b(?:is|are) not (?:\w+ly )?(?:mentioned|specified|stated|provided|given) in "
     rf"{_THE_MATERIAL}$",

@@ -15,7 +15,9 @@ _JOINT = re.compile(r"(?<=[^\s_])_(?=[^\s_])")
 _SPLIT_CONTRACTION = re.compile(r"(?<=\w) ['’] (?=(?:m|s|t|re|ve|ll|d)\b)")
 _NEGATIONS = frozenset(
     "no not never none nor neither without cannot lack lacks lacking unavailable".split()
+    + list("不没未无")
 )
+_CHINESE_PARTICLES = frozenset("的了是在和与及也就都而着之于为这那它他她我你您们吗呢吧啊")
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,8 @@ def _describe(word: str) -> tuple[str, bool, bool]:
     folded = "".join(char for char in decomposed if not unicodedata.combining(char))
     base = folded.partition("'")[0]
     negation = base in _NEGATIONS or folded.endswith("n't")
-    content = base not in STOP_WORDS and not negation and not base[:1].isdigit()
+    is_stop = base in STOP_WORDS or base in _CHINESE_PARTICLES
+    content = not is_stop and not negation and not base[:1].isdigit()
     # A stemmer keeps state between calls, so threads cannot share one.
     return snowballstemmer.stemmer("english").stemWord(base), content, negation
 

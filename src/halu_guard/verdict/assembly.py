@@ -12,8 +12,6 @@ from halu_guard.signals.dialogue.signal import DialogueReading
 from halu_guard.verdict.outcome import ClaimVerdict, Verdict
 from halu_guard.verdict.published import reply_uncertainty
 
-_LAST_LATIN = "\u024f"
-
 
 def assemble(
     analysis: Analysis,
@@ -34,7 +32,6 @@ def assemble(
         for index, claim in enumerate(verdict.claims)
     ]
     network = readings.get("dialogue")
-    foreign = list(_foreign_script(analysis))
     return Report(
         id=exchange.id,
         status="checked",
@@ -44,7 +41,7 @@ def assemble(
         passed=not flagged,
         kind=gravest(sentence.kind for sentence in sentences),
         basis=_basis(exchange, readings),
-        calibrated=verdict.calibrated and not foreign,
+        calibrated=verdict.calibrated,
         detector=detector,
         sentences=sentences,
         signals=_reply_signals(readings),
@@ -53,7 +50,6 @@ def assemble(
             *analysis.warnings,
             *(warning for reading in readings.values() for warning in reading.warnings),
             *verdict.warnings,
-            *foreign,
             *_unread(exchange, readings),
         ],
     )
@@ -129,6 +125,8 @@ def _basis(exchange: Exchange, readings: Mapping[str, Reading]) -> list[Basis]:
     roles = {turn.role for turn in _earlier(exchange)}
     if (roles and "history" in readings) or (grounded and roles - {"assistant"}):
         basis.append("history")
+    if "consistency" in readings:
+        basis.append("samples")
     return basis
 
 
@@ -151,12 +149,9 @@ def _unread(exchange: Exchange, readings: Mapping[str, Reading]) -> Iterator[Not
             '"history" signal, and "grounding" for tool results.'
         )
         yield Notice(code="history_not_compared", message=message)
-    if exchange.samples:
-        yield Notice(code="samples_not_compared", message="No signal reads the samples.")
-
-
-def _foreign_script(analysis: Analysis) -> Iterator[Notice]:
-    letters = [char for claim in analysis.claims for char in claim.text if char.isalpha()]
-    if 3 * sum(char > _LAST_LATIN for char in letters) > len(letters):
-        message = "The reply is not in English, but the models are, so do not rely on its scores."
-        yield Notice(code="not_english", message=message)
+    if exchange.samples and "consistency" not in readings:
+        message = (
+            'The reply was not compared with the samples; that takes the "consistency" signal, '
+            "samples with words in them, and no sources."
+        )
+        yield Notice(code="samples_not_compared", message=message)

@@ -1,15 +1,28 @@
 """The inputs of a head, made from one signal's findings. Training and checking share this."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from statistics import fmean
 
-from halu_guard.signals.base import Finding
+from halu_guard.formulas.projections import logit
+from halu_guard.signals.base import Finding, Reading
 
 # Invented claims come in runs, so a claim is also judged by these features of the others.
-_CONTEXT = ("unasked_share", "new_3grams", "entailment", "surprisal_mean", "entropy_mean")
+_CONTEXT = "unasked_share new_3grams entailment rather_denied surprisal_mean entropy_mean".split()
 # The verdict rests on a few claims, so that a long reply is not flagged for its length alone.
 _WORST_CLAIMS = 3
+
+
+def head_findings(signal: str, readings: Mapping[str, Reading]) -> list[Finding]:
+    """A signal's findings. Beside samples, the head also reads what the proxy found."""
+    findings, proxy = readings[signal].findings, readings.get("uncertainty")
+    if signal != "consistency" or proxy is None:
+        return findings
+    return [
+        replace(own, features=other.features | own.features, state=other.state)
+        for own, other in zip(findings, proxy.findings, strict=True)
+    ]
 
 
 def claim_inputs(findings: Sequence[Finding]) -> list[dict[str, float]]:
@@ -33,18 +46,18 @@ def claim_inputs(findings: Sequence[Finding]) -> list[dict[str, float]]:
             "brevity": 1 / len(own),
         }
         row = features | near | means | place
-        # The same feature weighs differently beside records than beside prose.
+        # The same feature weighs differently beside records, and in a short reply.
         gate = findings[index].features.get("has_records")
         if gate is not None:
-            row |= {f"{name}*records": value * gate for name, value in row.items()}
+            gates = {"records": gate, "brevity": place["brevity"]}
+            row |= {f"{name}*{by}": v * gates[by] for name, v in row.items() for by in gates}
         inputs.append(row)
     return inputs
 
 
 def reply_input(scores: Sequence[float]) -> float:
     """The log-odds that any of the worst claims is hallucinated, were they independent."""
-    clean = math.prod(1 - score for score in sorted(scores)[-_WORST_CLAIMS:])
-    return math.log((1 - clean + 1e-6) / (clean + 1e-6))
+    return logit(1 - math.prod(1 - score for score in sorted(scores)[-_WORST_CLAIMS:]))
 
 
 def _squash(value: float) -> float:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from halu_guard.report import Evidence, Kind, Notice, Span
 
-# For the `paper` preset, and for a choice of signals that leaves out the heads with thresholds.
+# For the `paper` preset, and wherever none of the heads with thresholds judges.
 UNTRAINED_THRESHOLD = 0.5
 
 
@@ -30,10 +30,14 @@ class Part:
 
 @dataclass(frozen=True)
 class Verdict:
-    """The scores of a reply and its claims, with the threshold that suits them."""
+    """The scores of a reply and its claims, with the threshold that suits them.
+
+    `head` names the one that judged every claim, if any did.
+    """
 
     score: float
     threshold: float
     calibrated: bool
     claims: list[ClaimVerdict]
     warnings: list[Notice] = field(default_factory=list)
+    head: str = ""

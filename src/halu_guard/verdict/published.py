@@ -52,6 +52,11 @@ def published_verdict(readings: Mapping[str, Reading], settings: Settings) -> Ve
 
 def _stand_ins(settings: Settings) -> list[Notice]:
     warnings = []
+    if settings.language != "en":
+        message = (
+            "This is not English, so a multilingual NLI model read it. Name a proxy that fits."
+        )
+        warnings.append(Notice(code="not_english", message=message))
     if settings.amr is None:
         message = "Triples come from the dependency parse. For the paper's AMR, set amr=FOLDER."
         warnings.append(Notice(code="stand_in_parser", message=message))

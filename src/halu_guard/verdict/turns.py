@@ -52,9 +52,9 @@ def _against_history(pairs: list[Pair], head: Logistic, is_grounded: bool) -> Cl
     )
 
 
-def relevance_part(reading: RelevanceReading, head: Logistic) -> Part:
+def relevance_part(reading: RelevanceReading, head: Logistic, is_excused: bool) -> Part:
     """A reply is off the topic as a whole."""
-    score = 0.0 if reading.is_open else head(reading.features)
+    score = 0.0 if reading.is_open else head(reading.features) * (_EXCUSED if is_excused else 1)
     claims = [ClaimVerdict(score, "irrelevance", evidence=f.evidence) for f in reading.findings]
     return Part(score, claims)
 

@@ -6,13 +6,13 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from halu_guard.errors import InputError, describe, first_line
-from halu_guard.formulas.projections import sigmoid
+from halu_guard.formulas.projections import logit, sigmoid
 from halu_guard.report import Probability
 
-SHIPPED = Path(__file__).with_name("default.json")
+SHIPPED = Path(__file__).with_name("presets")
 _FORMAT = 1
 
 
@@ -45,14 +45,17 @@ class Scorer(_Stored):
 class Head(_Stored):
     """The verdict for one signal.
 
-    `full` also reads a model's hidden state, which means nothing under another model; `portable`
-    does not, and takes over then. `contradiction` tells the two kinds of ungrounded claim apart.
+    `full` reads a hidden state or an adapted judge, and means nothing under other models;
+    `portable` takes over then. `appeal` scores a claim by the second judge, and `contradiction`
+    tells the two kinds of ungrounded claim apart, as `plain_contradiction` does by a plain model.
     """
 
     trained_with: dict[str, str]
     full: Scorer
     portable: Scorer
+    appeal: Logistic | None = None
     contradiction: Logistic | None = None
+    plain_contradiction: Logistic | None = None
 
 
 class PlainHead(_Stored):
@@ -62,14 +65,30 @@ class PlainHead(_Stored):
     model: Logistic
 
 
+class Scaling(_Stored):
+    """A user's calibration of the replies that `head` judges with the models in `trained_with`."""
+
+    head: str
+    trained_with: dict[str, str]
+    slope: float = Field(gt=0)
+    bias: float
+    threshold: Probability
+
+    def __call__(self, score: float) -> float:
+        return sigmoid(self.slope * logit(score) + self.bias)
+
+
 class Weights(_Stored):
     """The heads by the signal that they read, and their out-of-fold figures by training set."""
 
     format_version: Literal[1] = 1
+    preset: str
     grounding: Head
+    consistency: Head
     uncertainty: Head
     history: PlainHead
     relevance: PlainHead
+    scalings: list[Scaling] = []
     validation: dict[str, dict[str, float]] = {}
 
     @property
@@ -92,18 +111,26 @@ def write_whole(path: Path, content: bytes) -> None:
         raise InputError(f"Cannot write {path}: {first_line(error)}. Name another.") from error
 
 
-def load_weights(path: Path | None = None) -> Weights:
-    """The weights in a file, or the shipped ones."""
-    return _shipped() if path is None else _read(path)
+def load_weights(preset: str, path: Path | None = None) -> Weights:
+    """The weights in a file, or the preset's shipped ones."""
+    weights = _shipped(preset) if path is None else _read(path)
+    if weights.preset != preset:
+        raise InputError(
+            f'{path} is for the "{weights.preset}" preset, not "{preset}". Name that one.'
+        )
+    return weights
 
 
 @cache
-def _shipped() -> Weights:
-    return _read(SHIPPED)
+def _shipped(preset: str) -> Weights:
+    trained = sorted(path.stem for path in SHIPPED.glob("*.json"))
+    if preset not in trained:
+        raise InputError(f'"{preset}" is no trained preset. Choose one of: {", ".join(trained)}.')
+    return _read(SHIPPED / f"{preset}.json")
 
 
 def _read(path: Path) -> Weights:
-    cure = "Name a file that `halu-guard train` wrote."
+    cure = "Name a file that `halu-guard calibrate` or `train` wrote."
     try:
         stored = json.loads(path.read_bytes())
     except (OSError, ValueError, RecursionError) as error:

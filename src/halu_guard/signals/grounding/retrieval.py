@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from halu_guard.signals.grounding.corpus import Corpus
-from halu_guard.text.words import Word
+from halu_guard.text.words import Word, find_words
 
 _PREMISE_CHARACTERS = 560
 _MAX_PASSAGES = 8
@@ -20,17 +20,17 @@ _LEANS_BACK = frozenset({"he", "she", "it", "they", "his", "her", "their", "this
 
 @dataclass(frozen=True)
 class Selection:
-    """`best` ranks the passages that match; `premise` adds what they lean on, in source order."""
+    """`best` ranks the passages that match; `read` adds what they lean on, in source order."""
 
     best: list[int]
-    premise: str
+    read: list[int]
     similarity: NDArray[np.float32]
 
 
 def select(corpus: Corpus, words: list[Word], vector: NDArray[np.float32]) -> Selection:
     """Greedily cover the claim's rare words, preferring passages that are near in meaning."""
     if not corpus.passages:
-        return Selection([], "", np.zeros(0, dtype=np.float32))
+        return Selection([], [], np.zeros(0, dtype=np.float32))
     similarity = corpus.vectors @ vector
     stems = sorted({word.stem for word in words if word.content or word.stem[:1].isdigit()})
     weights = np.array([corpus.rarity(stem) for stem in stems])
@@ -51,11 +51,9 @@ def select(corpus: Corpus, words: list[Word], vector: NDArray[np.float32]) -> Se
         best.append(int(np.argmax(np.where(is_open | (not best), gain + relevance, -np.inf))))
         weights = weights * (1 - holds[best[-1]])
     places = _with_antecedents(corpus, best, lengths) | _outcome(corpus, best[0], lengths)
+    places -= _superseded(corpus, places, {word.stem for word in words})
     best += sorted(place for place in places - set(best) if corpus.passages[place].statement.key)
-    read = [corpus.passages[place].statement for place in sorted(places)]
-    # NLI models take "unknown" for "no", so a null field is shown as evidence but not read.
-    premise = " ".join(_closed(said.wording) for said in read if said.state != "null")
-    return Selection(best, premise, similarity)
+    return Selection(best, sorted(places), similarity)
 
 
 def _with_antecedents(corpus: Corpus, best: list[int], lengths: NDArray[np.int64]) -> set[int]:
@@ -82,5 +80,18 @@ def _outcome(corpus: Corpus, place: int, lengths: NDArray[np.int64]) -> set[int]
     return {p for p in fields if corpus.passages[p].statement.key.split()[-1] in _OUTCOMES}
 
 
-def _closed(wording: str) -> str:
-    return f"{wording}." if wording[-1].isalnum() else wording
+def _superseded(corpus: Corpus, places: set[int], said: set[str]) -> set[int]:
+    """Fields of older tool results, where a newer one has the same field as the claim has it."""
+    fields = [(place, corpus.owners[place], corpus.passages[place].statement) for place in places]
+    fields = [
+        (p, owner, one) for p, owner, one in fields if owner.origin == "history" and one.value
+    ]
+    return {
+        place
+        for place, owner, old in fields
+        for _, later, new in fields
+        if later.index > owner.index
+        and new.key == old.key
+        and {word.stem for word in find_words(new.value)} <= said
+        and not {word.stem for word in find_words(old.value)} <= said
+    }

@@ -2,17 +2,20 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from halu_guard.exchange import Exchange
 from halu_guard.formulas.projections import logit
 from halu_guard.graph.analysis import Analysis
 from halu_guard.models.embedder import Embedder
 from halu_guard.models.nli import Inference, NliModel
 from halu_guard.report import Notice, Span
 from halu_guard.signals.base import Finding, Reading
+from halu_guard.signals.grounding.comparison import Comparison
 from halu_guard.signals.grounding.corpus import Corpus, documents
 from halu_guard.signals.grounding.fields import compare_fields
-from halu_guard.signals.grounding.retrieval import Selection, select
+from halu_guard.signals.grounding.judging import Judged, judge
 from halu_guard.signals.grounding.rows import compare_rows, topic
 from halu_guard.signals.grounding.values import compare_values
 from halu_guard.signals.grounding.wording import Wording
@@ -29,21 +32,13 @@ _ABOUT_THE_SOURCES = re.compile(
 
 @dataclass(frozen=True)
 class GroundingFinding(Finding):
-    """`spans` are the words that the sources lack; `clashes` are those that they say otherwise."""
+    """`spans` are the words that the sources lack; `clashes` are those that they say otherwise.
+
+    `appeal` has the same features by the second judge, if that was asked, and its hidden state.
+    """
 
     clashes: list[Span] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class _Judged:
-    corpus: Corpus
-    selection: Selection
-    inference: Inference
-
-    @property
-    def rests_on_user(self) -> bool:
-        cited = (self.corpus.owners[place] for place in self.selection.best[:2])
-        return self.inference.entailment >= 0.5 and any(owner.is_users for owner in cited)
+    appeal: Finding | None = None
 
 
 class Grounding:
@@ -51,52 +46,73 @@ class Grounding:
 
     name = "grounding"
 
-    def __init__(self, nli: NliModel, embedder: Embedder) -> None:
-        self._nli = nli
+    def __init__(self, judges: Sequence[NliModel], embedder: Embedder, appeal_below: float) -> None:
+        self.judges = judges
+        self._appeal_below = appeal_below
         self._embedder = embedder
 
     def read(self, analysis: Analysis) -> Reading | None:
-        """A claim's value is one minus its entailment; the reply's is the largest of those."""
+        """A claim's value is one minus its entailment, or with no judge its share of new words."""
         texts = documents(analysis.exchange)
         if texts is None:
             return None
         everything = Corpus(texts, self._embedder)
         judged = self._judge(analysis.claims, everything)
         # The user's words can back a claim, but not against what the sources say.
-        echoes = [index for index, one in enumerate(judged) if one.rests_on_user]
+        echoes = [index for index, one in enumerate(judged) if _rests_on_user(one)]
         if echoes:
             sources = Corpus([text for text in texts if not text.is_users], self._embedder)
             again = self._judge([analysis.claims[index] for index in echoes], sources)
             for index, one in zip(echoes, again, strict=True):
-                if one.selection.best and one.inference.contradiction >= 0.5:
+                if one.selection.best and one.inference and one.inference.contradiction >= 0.5:
                     judged[index] = one
-        asked = {word.stem for word in find_words(analysis.exchange.question or "")}
+        asked = _asked(analysis.exchange)
         context = topic(analysis.exchange, everything.table)
         findings: list[Finding] = [
             _finding(analysis, index, one, asked, context) for index, one in enumerate(judged)
         ]
         warnings = []
-        if cut := sum(one.inference.truncated for one in judged):
+        if cut := sum(one.inference.truncated for one in judged if one.inference):
             message = f"{cut} claim(s) with their evidence were longer than the NLI model reads."
             warnings.append(Notice(code="truncated", message=message))
         return Reading(findings, max(finding.value or 0 for finding in findings), warnings)
 
-    def _judge(self, claims: list[Claim], corpus: Corpus) -> list[_Judged]:
+    def _judge(self, claims: list[Claim], corpus: Corpus) -> list[Judged]:
+        def is_doubted(place: int, one: Judged) -> bool:
+            """The small judge can be sure and wrong, and has seen few bare answers."""
+            claim = claims[place]
+            if claim.question or (one.inference and one.inference.entailment < self._appeal_below):
+                return True
+            values = compare_values(claim, corpus, one.selection.best)
+            fields = compare_fields(claim.text, find_words(claim.text), corpus)
+            return bool(values.clashing or fields.clashing or fields.absent)
+
         statements = [claim.statement for claim in claims]
-        selections = [
-            select(corpus, find_words(statement), vector)
-            for statement, vector in zip(statements, self._embedder.embed(statements), strict=True)
-        ]
-        inferences = self._nli.judge(
-            [(found.premise, said) for found, said in zip(selections, statements, strict=True)]
-        )
-        return [_Judged(corpus, *pair) for pair in zip(selections, inferences, strict=True)]
+        vectors = self._embedder.embed(statements)
+        return judge(statements, vectors, corpus, self.judges, is_doubted)
+
+
+def _asked(exchange: Exchange) -> set[str]:
+    """The question's stems. One such as "And now?" names nothing, and repeats the one before."""
+    asked: set[str] = set()
+    for turn in [turn for turn in reversed(exchange.turns) if turn.role == "user"][:2]:
+        words = find_words(turn.text)
+        asked |= {word.stem for word in words}
+        if any(word.content for word in words):
+            break
+    return asked
+
+
+def _rests_on_user(judged: Judged) -> bool:
+    cited = (judged.corpus.owners[place] for place in judged.selection.best[:2])
+    is_entailed = judged.inference is not None and judged.inference.entailment >= 0.5
+    return is_entailed and any(owner.is_users for owner in cited)
 
 
 def _finding(
-    analysis: Analysis, index: int, judged: _Judged, asked: set[str], context: list[Mention]
+    analysis: Analysis, index: int, judged: Judged, asked: set[str], context: list[Mention]
 ) -> GroundingFinding:
-    corpus, selection, inference = judged.corpus, judged.selection, judged.inference
+    corpus, selection = judged.corpus, judged.selection
     claim = analysis.claims[index]
     wording = Wording(claim, corpus, selection.best)
     values = compare_values(claim, corpus, selection.best)
@@ -107,14 +123,8 @@ def _finding(
     shown = list(dict.fromkeys(comparison.witnesses + selection.best))[:_SHOWN_PASSAGES]
     nearest = sorted(selection.similarity.tolist(), reverse=True)[:3] or [0.0]
     fields = sum(bool(corpus.passages[place].statement.key) for place in selection.best)
-    features = comparison.features | {
-        "entailment": logit(inference.entailment),
-        "neutral": logit(inference.neutral),
-        "contradiction": logit(inference.contradiction),
-        "doubt": 1 - inference.entailment,
-        # New words matter when the meaning is new too, and a clash when NLI sees it too.
-        "doubted_share": (1 - inference.entailment) * comparison.features["unasked_share"],
-        "confirmed_clash": inference.contradiction * bool(comparison.clashing),
+    features = comparison.features | _inferred(judged.inference, comparison)
+    features |= {
         "similarity": nearest[0],
         "similarity_top3": sum(nearest) / len(nearest),
         "passages": len(selection.best),
@@ -125,17 +135,36 @@ def _finding(
         "leads_in": claim.statement.endswith(":"),
         "about_sources": bool(_ABOUT_THE_SOURCES.search(claim.statement)),
     }
+    features = {name: float(value) for name, value in features.items()}
+    appeal = None
+    if second := judged.appeal:
+        appeal = Finding(features=features | _inferred(second, comparison), state=second.state)
     return GroundingFinding(
-        value=1 - inference.entailment,
+        value=features.get("doubt", features["unasked_share"]),
         evidence=[corpus.evidence(place) for place in shown],
-        spans=_in_reply(claim, comparison.absent or wording.new_phrases()),
-        clashes=_in_reply(claim, comparison.clashing),
-        features={name: float(value) for name, value in features.items()},
-        state=inference.state,
+        spans=in_reply(claim, comparison.absent or wording.new_phrases()),
+        clashes=in_reply(claim, comparison.clashing),
+        features=features,
+        appeal=appeal,
     )
 
 
-def _in_reply(claim: Claim, ranges: list[Range]) -> list[Span]:
+def _inferred(inference: Inference | None, comparison: Comparison) -> dict[str, float]:
+    if inference is None:
+        return {}
+    return {
+        "entailment": logit(inference.entailment),
+        "neutral": logit(inference.neutral),
+        "contradiction": logit(inference.contradiction),
+        "doubt": 1 - inference.entailment,
+        # New words matter when the meaning is new too, and a clash when NLI sees it too.
+        "doubted_share": (1 - inference.entailment) * comparison.features["unasked_share"],
+        "confirmed_clash": inference.contradiction * bool(comparison.clashing),
+    }
+
+
+def in_reply(claim: Claim, ranges: list[Range]) -> list[Span]:
+    """Ranges in a claim's text as spans of the reply, with those that touch joined."""
     merged: list[Range] = []
     for start, end in sorted(ranges):
         if merged and start <= merged[-1][1]:

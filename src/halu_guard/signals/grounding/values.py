@@ -1,5 +1,6 @@
 """Compare a claim's numbers, units, times and dates with those of the sources."""
 
+import math
 import re
 
 from halu_guard.signals.grounding.comparison import Comparison
@@ -10,6 +11,37 @@ from halu_guard.text.sentences import Range
 from halu_guard.text.words import spaced
 
 _REFERENCE = re.compile(r"\b(?:passage|source|document|step|option|method)s? #?$", re.I)
+
+
+_DIGITS = re.compile(r"\d+(?:[,.]\d+)*")
+
+
+def respelled(statement: str, corpus: Corpus, best: list[int]) -> str:
+    """Write each value that the evidence backs as the evidence does: "42.50" as "42.5".
+
+    A judge that was trained to notice a changed digit takes any other spelling for one.
+    """
+    near = [
+        (known, passage.statement.wording[known.start : known.end])
+        for passage in (corpus.passages[place] for place in best)
+        for known in passage.quantities
+    ]
+    for said in reversed(find_quantities(statement)):
+        own = statement[said.start : said.end]
+        backers = [
+            one for one in near if said.dimension not in CALENDAR and said.follows_from(one[0])
+        ]
+        if not backers or any(text == own for _, text in backers):
+            continue
+        known, text = backers[0]
+        if known.dimension != said.dimension:
+            # The unit stays, for the judge to compare with what stands around the number.
+            digits = _DIGITS.search(text) if known.written == said.written else None
+            own = _DIGITS.sub(digits[0], own, count=1) if digits else own
+        elif said.hedge == "near" or math.isclose(said.value, known.value):
+            own = text
+        statement = statement[: said.start] + own + statement[said.end :]
+    return statement
 
 
 def compare_values(claim: Claim, corpus: Corpus, best: list[int]) -> Comparison:

@@ -125,7 +125,7 @@ def _finding(
             seen[0],
             pair_features(said, nodes[-1], witness, seen),
             len(seen) > 1 and is_excused(said, witness, backers, nodes, is_retry=is_retry),
-            _differences(claim, said, witness.said),
+            differences(claim, said, witness.said),
         )
         for witness, seen in judged
     ]
@@ -133,7 +133,8 @@ def _finding(
     return HistoryFinding(value=max(conflicts, default=0.0), pairs=pairs)
 
 
-def _differences(claim: Claim, said: Said, other: Said) -> list[Span]:
+def differences(claim: Claim, said: Said, other: Said) -> list[Span]:
+    """The values, or else the names, in which a claim departs from another statement."""
     values = {(quantity.dimension, quantity.value) for quantity in clashing(said, other)}
     written = find_quantities(spaced(claim.text)) if values else []
     ranges = [(q.start, q.end) for q in written if (q.dimension, q.value) in values]

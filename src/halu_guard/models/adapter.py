@@ -1,0 +1,56 @@
+"""Low-rank weights that turn an NLI model into a judge of LLMs' claims. Format version 1."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path, PurePath
+
+from safetensors import safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+SHIPPED = Path(__file__).with_name("adapters")
+
+
+@dataclass(frozen=True, eq=False)
+class Adapter:
+    """For the NLI model called `model`."""
+
+    model: str
+    tensors: dict[str, Tensor]
+
+    @cached_property
+    def digest(self) -> str:
+        """Tells these weights from any others."""
+        total = hashlib.sha256()
+        for name in sorted(self.tensors):
+            total.update(self.tensors[name].numpy().tobytes())
+        return total.hexdigest()[:12]
+
+    @cached_property
+    def sizes(self) -> dict[str, tuple[int, int]]:
+        """The widths in and out of each layer that it changes."""
+        names = {name.rpartition(".")[0] for name in self.tensors}
+        return {
+            n: (len(self.tensors[f"{n}.down"]), self.tensors[f"{n}.up"].shape[1]) for n in names
+        }
+
+    def to_bytes(self) -> bytes:
+        """The content of its file."""
+        about = {"format_version": "1", "model": self.model}
+        return save(self.tensors, about)
+
+
+@cache
+def read_adapter(path: Path) -> Adapter:
+    """An adapter that `to_bytes` wrote."""
+    with safe_open(path, "pt") as stored:
+        about, names = stored.metadata(), stored.keys()
+        tensors = {name: stored.get_tensor(name) for name in names}
+    return Adapter(about["model"], tensors)
+
+
+def shipped_adapter(model: str) -> Adapter | None:
+    """The package's adapter for a model, or for a folder that bears its name."""
+    path = SHIPPED / f"{PurePath(model).name}.safetensors"
+    return read_adapter(path) if path.is_file() else None

@@ -1,0 +1,57 @@
+"""Put each claim with its evidence before a judge, and those in doubt before a larger one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from halu_guard.models.nli import Inference, NliModel
+from halu_guard.signals.grounding.corpus import Corpus
+from halu_guard.signals.grounding.retrieval import Selection, select
+from halu_guard.signals.grounding.values import respelled
+from halu_guard.text.words import find_words
+
+
+@dataclass(frozen=True)
+class Judged:
+    """`inference` is the first judge's, if there is one, and `appeal` the second's, if asked."""
+
+    corpus: Corpus
+    selection: Selection
+    inference: Inference | None = None
+    appeal: Inference | None = None
+
+    def pair(self, statement: str, *, is_adapted: bool) -> tuple[str, str]:
+        """Premise and hypothesis. Without an adapter, NLI models take "unknown" for "no"."""
+        read = [self.corpus.passages[place].statement for place in self.selection.read]
+        texts = [said.wording for said in read if is_adapted or said.state != "null"]
+        premise = " ".join(f"{text}." if text[-1].isalnum() else text for text in texts)
+        return premise, respelled(
+            statement, self.corpus, self.selection.best
+        ) if is_adapted else statement
+
+
+def judge(
+    statements: Sequence[str],
+    vectors: NDArray[np.float32],
+    corpus: Corpus,
+    judges: Sequence[NliModel],
+    is_doubted: Callable[[int, Judged], bool] = lambda _place, _judged: True,
+) -> list[Judged]:
+    """`vectors` are the statements' embeddings. A second judge reads those that `is_doubted`."""
+    judged = [
+        Judged(corpus, select(corpus, find_words(statement), vector))
+        for statement, vector in zip(statements, vectors, strict=True)
+    ]
+
+    def ask(model: NliModel, places: Sequence[int]) -> dict[int, Inference]:
+        pairs = [judged[i].pair(statements[i], is_adapted=bool(model.adapter)) for i in places]
+        return dict(zip(places, model.judge(pairs), strict=True))
+
+    first = ask(judges[0], range(len(statements))) if judges else {}
+    judged = [replace(one, inference=first.get(place)) for place, one in enumerate(judged)]
+    if len(judges) < 2:
+        return judged
+    second = ask(judges[1], [place for place, one in enumerate(judged) if is_doubted(place, one)])
+    return [replace(one, appeal=second.get(place)) for place, one in enumerate(judged)]

@@ -1,0 +1,69 @@
+"""Which language is an exchange in? English unless the text shows otherwise."""
+
+import re
+from functools import cache
+from typing import Any
+
+from halu_guard.exchange import Exchange
+from halu_guard.settings import Language
+from halu_guard.text.markdown import blocks
+from halu_guard.text.records import statements
+
+_READ_CHARACTERS = 1500
+_READ_SOURCES = 5
+_HAN = re.compile("[\u3400-\u9fff]")
+_KANA_OR_HANGUL = re.compile("[\u3040-\u30ff\uac00-\ud7af]")
+_LATIN_WORD = re.compile("[A-Za-z\u00c0-\u024f]+")
+_OTHER_WORD = re.compile("[^\\W\\d_A-Za-z\u00aa-\u024f\u1e00-\u1eff\u3400-\u9fff]{2,}")
+# Common in English, and rare in other languages that are written in Latin letters.
+_ENGLISH = frozenset(
+    "the and that with this you your are have has from not it its they their there which what "
+    "how who when where why does can would should about by be been were she his or if".split()
+)
+_MIN_WORDS = 3
+# How many times likelier than English another language must be.
+_MIN_ODDS = 30
+# The names of species pass for Latin, and terse English for Nigerian Pidgin.
+_AS_ENGLISH = ("en", "la", "pcm")
+
+
+def language_of(exchange: Exchange) -> Language:
+    """English only if neither the reply, the question nor most sources are in another language."""
+    reply = exchange.response[: 10 * _READ_CHARACTERS]
+    prose = " ".join(reply[block.start : block.end] for block in blocks(reply))
+    said, asked = detect(prose), detect(exchange.question or "")
+    if said in ("zh", "other"):
+        return said
+    sources = [
+        detect(" ".join(one.wording for one in statements(source.text[:_READ_CHARACTERS])))
+        for source in (exchange.sources or ())[:_READ_SOURCES]
+    ]
+    if 2 * sum(one in ("zh", "other") for one in sources) > len(sources):
+        return "other"
+    return said or asked or "en"
+
+
+def detect(text: str) -> Language | None:
+    """None where there is too little to tell by, as in a name or a number."""
+    text = text[:_READ_CHARACTERS]
+    latin, han = _LATIN_WORD.findall(text), len(_HAN.findall(text))
+    # A Chinese word has about two characters.
+    if han / 2 + len(_OTHER_WORD.findall(text)) > len(latin):
+        return "zh" if han and not _KANA_OR_HANGUL.search(text) else "other"
+    if 12 * sum(word.lower() in _ENGLISH for word in latin) > len(latin):
+        return "en"
+    # Names look foreign in any language.
+    if sum(word.islower() for word in latin) < max(_MIN_WORDS, len(latin) / 3):
+        return None
+    chances = dict(_identifier().rank(text.encode(errors="ignore")))
+    likeliest = max(chances, key=chances.__getitem__)
+    if likeliest in _AS_ENGLISH:
+        return "en"
+    return "other" if chances[likeliest] >= _MIN_ODDS * chances["en"] else None
+
+
+@cache
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

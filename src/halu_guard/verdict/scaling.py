@@ -1,0 +1,55 @@
+"""Say how far a verdict's scores can be trusted, and apply the user's calibration where it fits."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from halu_guard.report import Notice
+from halu_guard.verdict.outcome import Verdict
+from halu_guard.verdict.weights import Weights
+
+Provenance = Mapping[str, Mapping[str, str]]
+
+_CURE = "Fit them to your own rows with `halu-guard calibrate`."
+
+
+def flat(provenance: Provenance) -> dict[str, str]:
+    """Every model and parameter that any head depends on."""
+    return {name: value for models in provenance.values() for name, value in models.items()}
+
+
+def scaled(verdict: Verdict, weights: Weights, provenance: Provenance) -> Verdict:
+    """A calibration that was fitted with these very models makes any scores calibrated."""
+    now = flat(provenance)
+    own = [one for one in weights.scalings if one.head == verdict.head]
+    scaling = next((one for one in own if one.trained_with == now), None)
+    if scaling:
+        claims = [replace(claim, score=scaling(claim.score)) for claim in verdict.claims]
+        return Verdict(scaling(verdict.score), scaling.threshold, True, claims, head=verdict.head)
+    if now["language"] != "en":
+        message = f"This is not English, so multilingual models checked it, uncalibrated. {_CURE}"
+        if verdict.head != "grounding":
+            message += " The proxy knows English best."
+        warnings = [Notice(code="not_english", message=message)]
+        return replace(verdict, calibrated=False, warnings=warnings)
+    for unused in (one for one in own if one.trained_with["language"] == "en"):
+        then = _changes(unused.trained_with, now)
+        message = f"Your calibration is not applied, since it was fitted with {then}. {_CURE}"
+        warnings = [*verdict.warnings, Notice(code="uncalibrated", message=message)]
+        return replace(verdict, calibrated=False, warnings=warnings)
+    return verdict
+
+
+def uncalibrated(trained_with: Provenance, now: Provenance, *, is_portable: bool) -> list[Notice]:
+    """A warning if the heads in `trained_with` were trained on other models' features."""
+    changes = _changes(flat(trained_with), flat(now))
+    if not changes and not is_portable:
+        return []
+    message = (
+        f"The verdict was trained with {changes or 'other models or signals'}, so these scores "
+        f"are uncalibrated. {_CURE}"
+    )
+    return [Notice(code="uncalibrated", message=message)]
+
+
+def _changes(then: Mapping[str, str], now: Mapping[str, str]) -> str:
+    return ", ".join(f"{name}={was}" for name, was in sorted(then.items()) if now.get(name) != was)

@@ -1,0 +1,107 @@
+"""The quicker DeBERTa and its adapters, on a small random model, and the shipped adapter."""
+
+import pytest
+import torch
+from pytest import approx
+from transformers import DebertaV2Config, DebertaV2ForSequenceClassification
+
+from halu_guard import ModelError
+from halu_guard.lab import adapting
+from halu_guard.lab.adapting import fit_adapter, mean_adapter
+from halu_guard.models.adapter import Adapter, read_adapter, shipped_adapter
+from halu_guard.models.cache import OutputCache
+from halu_guard.models.deberta import Deberta, is_supported
+from halu_guard.models.nli import NliModel
+from halu_guard.settings import SMALL_NLI
+
+
+@pytest.fixture
+def stock():
+    torch.manual_seed(0)
+    config = DebertaV2Config(
+        vocab_size=50,
+        hidden_size=32,
+        num_hidden_layers=3,
+        num_attention_heads=4,
+        intermediate_size=48,
+        pooler_hidden_size=32,
+        num_labels=3,
+        initializer_range=0.3,
+        relative_attention=True,
+        position_biased_input=False,
+        share_att_key=True,
+        pos_att_type=["p2c", "c2p"],
+        position_buckets=16,
+        max_position_embeddings=96,
+        norm_rel_ebd="layer_norm",
+    )
+    assert is_supported(config)
+    return DebertaV2ForSequenceClassification(config).eval()
+
+
+def texts(*lengths):
+    return [torch.randint(1, 50, (length,)).tolist() for length in lengths]
+
+
+def random_adapter(key, width_in, width_out):
+    return {f"{key}.down": torch.randn(width_in, 2) / 4, f"{key}.up": torch.randn(2, width_out) / 4}
+
+
+def logits(model, some):
+    return torch.cat([model(torch.tensor([text])).logits for text in some]).detach()
+
+
+def test_quicker_deberta_gives_the_stock_numbers(stock):
+    some = texts(2, 7, 90)
+    assert torch.allclose(Deberta(stock, torch.float32)(some)[0], logits(stock, some), atol=1e-4)
+
+
+def test_mean_of_two_adapters_adds_half_of_each_term_to_the_weights(stock):
+    some, adapters = texts(5, 20), [random_adapter("1.narrow", 48, 32) for _ in range(2)]
+    plain = Deberta(stock, torch.float32)
+    before, adapted = plain(some)[0], plain.adapted(mean_adapter(adapters))(some)[0]
+    assert torch.equal(plain(some)[0], before)
+    for adapter in adapters:
+        term = adapter["1.narrow.down"] @ adapter["1.narrow.up"]
+        stock.deberta.encoder.layer[1].output.dense.weight += term.T / 2
+    assert torch.allclose(adapted, logits(stock, some), atol=1e-4)
+    assert not torch.allclose(adapted, before, atol=1e-2)
+
+
+def test_adapter_learns_a_rule_that_holds_on_new_texts(stock, monkeypatch):
+    monkeypatch.setattr(adapting, "_RATE", 0.01)
+    model = Deberta(stock, torch.float32, learns=True)
+    every = [[1 + n % 2, *rest] for n, rest in enumerate(texts(*[1] * 1700))]
+    allowed = torch.tensor([[n % 2 == 0, n % 2 == 1, n % 2 == 1] for n in range(1700)])
+    tensors = fit_adapter(model, every[:1600], allowed[:1600])
+
+    def right(one):
+        return allowed[1600:].gather(1, one(every[1600:])[0].argmax(1)[:, None]).float().mean()
+
+    assert right(model) < 0.8 < 0.9 < right(model.adapted(tensors))
+
+
+def test_adapter_survives_its_file(tmp_path):
+    adapter = Adapter("some-model", random_adapter("0.merge", 4, 4))
+    (tmp_path / "adapter").write_bytes(adapter.to_bytes())
+    read = read_adapter(tmp_path / "adapter")
+    assert (read.model, read.digest) == (adapter.model, adapter.digest)
+
+
+def test_adapter_for_another_model_is_refused():
+    adapter = Adapter("some-model", random_adapter("0.merge", 4, 4))
+    with pytest.raises(ModelError, match="another model"):
+        NliModel(SMALL_NLI, "cpu", OutputCache(), "auto", adapter).judge([("A.", "B.")])
+
+
+def test_shipped_judge_agrees_in_both_precisions():
+    premise = "The ferry holds 120 people and leaves at nine."
+    pairs = [(premise, said) for said in ("It holds 120 people.", "It holds 450 people.")]
+    (true, false), half = (
+        NliModel(SMALL_NLI, "cpu", OutputCache(), precision, shipped_adapter(SMALL_NLI)).judge(
+            pairs
+        )
+        for precision in ("fp32", "auto")
+    )
+    assert true.entailment > 0.7 and false.contradiction > 0.7
+    assert [one.entailment for one in half] == approx([true.entailment, false.entailment], abs=0.02)

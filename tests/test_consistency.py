@@ -1,0 +1,59 @@
+"""Verdicts without sources: on samples, and on the reply alone."""
+
+import pytest
+from pytest import approx
+
+PRIZE = "Edwin Thale won the prize in 1934."
+OTHERS = ["Edwin Thale won the prize in 1951.", "He was a painter. He won it in 1928."]
+
+
+def test_samples_that_disagree_are_the_evidence(detector):
+    report = detector.check(PRIZE, prompt="When did Edwin Thale win the prize?", samples=OTHERS)
+    (sentence,) = report.sentences
+    assert (report.kind, report.basis, report.calibrated) == ("non_factual", ["samples"], True)
+    assert [PRIZE[span.start : span.end] for span in sentence.spans] == ["1934"]
+    assert {one.index for one in sentence.evidence} == {0, 1}
+    for one in sentence.evidence:
+        assert one.origin == "sample" and OTHERS[one.index][one.start : one.end] == one.text
+
+
+def test_samples_that_agree_pass_a_claim_but_do_not_verify_it(detector):
+    report = detector.check(PRIZE, samples=["Thale received the prize in 1934."] * 2)
+    assert report.passed and not report.sentences[0].supported
+
+
+def test_repeating_the_samples_changes_no_score(detector):
+    once, twice = (detector.check(PRIZE, samples=OTHERS * n).score for n in (1, 2))
+    assert once == approx(twice)
+
+
+@pytest.mark.parametrize("known", [{"samples": ["", "?"]}, {"samples": OTHERS, "sources": [PRIZE]}])
+def test_samples_that_are_not_compared_are_named(detector, known):
+    report = detector.check(PRIZE, **known)
+    assert "samples" not in report.basis
+    assert "samples_not_compared" in {warning.code for warning in report.warnings}
+
+
+def test_reply_that_contradicts_itself_points_to_its_own_sentence(detector):
+    reply = "The bridge was finished in 1932. It is painted red. The bridge was finished in 1958."
+    *_, last = detector.check(reply).sentences
+    assert last.kind == "incoherence"
+    assert (last.evidence[0].origin, last.evidence[0].text) == ("response", reply[:32])
+
+
+@pytest.mark.parametrize(
+    ("prompt", "reply"),
+    [
+        (
+            "Who was Marie Curie?",
+            "Marie Curie was a Polish and French physicist and chemist. She was born in Warsaw in "
+            "1867. She won the Nobel Prize in Physics in 1903, and in Chemistry in 1911.",
+        ),
+        ("When does water boil?", "Water boils at 100 °C at sea level. It freezes at 0 °C."),
+        ("Compare Mars and Venus.", "Mars has two moons. Venus has no moon. Both are rocky."),
+        ("How do I boil an egg?", "1. Boil water.\n2. Cook the egg for 7 minutes.\n3. Cool it."),
+        ("What is a list in Python?", "A list is an ordered, mutable collection of items."),
+    ],
+)
+def test_ordinary_true_answer_is_not_flagged(detector, prompt, reply):
+    assert detector.check(reply, prompt=prompt).passed
