@@ -2,8 +2,8 @@
 
 python benchmarks/long_conversation.py
 
-Every assistant turn is checked in order, as a guard would, and no sentence is said twice. A figure
-is the median over the five turns up to the one that is named. Turn n is the assistant's nth.
+A figure is the median over the five turns up to the one that is named. The turn before them is
+checked too, as a guard would have. No sentence is said twice. Turn n is the assistant's nth.
 """
 
 import itertools
@@ -47,7 +47,8 @@ def timings(detector: Detector, *, with_tools: bool) -> list[float]:
     for *asked, reply in itertools.islice(rounds(with_tools=with_tools), max(TURNS)):
         history += asked
         start = time.perf_counter()
-        detector.check(reply["content"], history=history)
+        if any(0 < turn - len(seconds) <= SAMPLES + 1 for turn in TURNS):
+            detector.check(reply["content"], history=history)
         seconds.append(time.perf_counter() - start)
         history.append(reply)
     return [statistics.median(seconds[turn - SAMPLES : turn]) for turn in TURNS]

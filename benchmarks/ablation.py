@@ -1,0 +1,128 @@
+"""What each signal adds to the verdict: out-of-fold AUROC on the training rows.
+
+python benchmarks/ablation.py DATA --adapters FOLDER --cache DIR
+"""
+
+import argparse
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+
+from halu_guard.cli.terminal import with_progress
+from halu_guard.lab.baseline import WordOverlap
+from halu_guard.lab.examples import Example, fold_of, label_claims, make_example
+from halu_guard.lab.judges import FOLDS, adapted_readers
+from halu_guard.lab.recipe import gather, subset
+from halu_guard.lab.training import Claims, fit_scorer
+from halu_guard.reader import Reader
+from halu_guard.settings import resolve
+
+PAPER_ROWS = 360
+# Inputs by the part that makes them.
+JUDGE = "entailment|neutral|contradiction|doubt|confirmed|backed|denied"
+WORDS = "words|share|grams|new_run|beyond|negat|names|new_(noun|verb|adj)s"
+VALUES = "quantities|dates|clashing|fields|cells|_row"
+NEIGHBOURS = "^near_|^reply_"
+EQUATIONS = "^(sentence|entity|global|coherence)"
+TOKENS = "surprisal|entropy"
+
+
+def without(*patterns: str) -> Callable[[str], bool]:
+    return lambda name: not any(re.search(pattern, name) for pattern in patterns)
+
+
+def table(examples: list[Example], variants: dict[str, Callable[[str], bool]]) -> None:
+    """A column per set or RAGTruth task. WikiBio's is for claims, the others' for replies."""
+    names = np.array(
+        [e.row.task if e.source.name == "ragtruth" else e.source.name for e in examples]
+    )
+    labels = np.array([example.row.label for example in examples])
+    columns = list(dict.fromkeys(names))
+
+    def line(title: str, replies: np.ndarray, claims: list[np.ndarray]) -> None:
+        cells = []
+        for column in columns:
+            truth, said = labels[names == column], replies[names == column]
+            if column == "wikibio":
+                own = np.flatnonzero(names == column)
+                truth = [label for place in own for label in examples[place].labelled.labels]
+                said = np.concatenate([claims[place] for place in own])
+            cells.append(f"{roc_auc_score(truth, said):.3f}")
+        print(f"| {title} | {' | '.join(cells)} |", flush=True)
+
+    print(f"\n| | {' | '.join(columns)} |\n|---|{'---|' * len(columns)}")
+    for title, keeps in variants.items():
+        claims = Claims(examples, keeps=keeps)
+        line(title, fit_scorer(claims)[1], claims.held_out)
+    overlap = [
+        WordOverlap().sentence_scores(e.row.exchange, [(c.start, c.end) for c in e.labelled.claims])
+        for e in examples
+    ]
+    line("word overlap, untrained", np.array([one.max(initial=0) for one in overlap]), overlap)
+
+
+def with_paper_1(example: Example, reader: Reader) -> Example:
+    if not example.findings:
+        return example
+    analysis = reader.analyse(example.row.exchange, example.labelled.claims)
+    readings = reader.read(analysis, ["uncertainty", "coherence"])
+    findings = []
+    for place, own in enumerate(example.findings):
+        clash = readings["coherence"].findings[place].value if "coherence" in readings else None
+        paper = readings["uncertainty"].findings[place].features | {"coherence": clash or 0.0}
+        findings.append(replace(own, features=own.features | paper))
+    return replace(example, findings=findings)
+
+
+def report(by_signal: dict[str, list[Example]], reader: Reader) -> None:
+    table(
+        by_signal["grounding"],
+        {
+            "`default`": without(),
+            "`fast`: no judge": without(JUDGE),
+            "`default` without words and names": without(WORDS),
+            "`default` without values and fields": without(VALUES),
+            "`default` without the neighbouring claims": without(NEIGHBOURS),
+        },
+    )
+    ragtruth = [example for example in by_signal["grounding"] if example.source.name == "ragtruth"]
+    chosen = {id(row) for row in subset([example.row for example in ragtruth], PAPER_ROWS)}
+    table(
+        [with_paper_1(example, reader) for example in ragtruth if id(example.row) in chosen],
+        {
+            "`default`": without(EQUATIONS, TOKENS, "^tokens|^named"),
+            "with paper 1's features": without(),
+        },
+    )
+    proxy = {
+        "all": without(),
+        "without paper 1's equations": without(EQUATIONS),
+        "without surprisal and entropy": without(TOKENS),
+        "without the hidden state": without("^state$"),
+    }
+    table(by_signal["uncertainty"], proxy)
+    table(by_signal["consistency"], proxy | {"without NLI": without(JUDGE)})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--adapters", type=Path, required=True, help="as for `halu-guard train`")
+    parser.add_argument("--cache", type=Path)
+    options = parser.parse_args()
+    sets, reader = gather([options.data]), Reader(resolve("default", {"cache": options.cache}))
+    _, readers = adapted_readers(sets, reader, options.adapters, with_progress)
+    by_signal = {}
+    for source in (source for source in sets if not source.for_adapters):
+        for one in with_progress(label_claims(source), source.name):
+            example = make_example(source, one, readers[fold_of(one.row, FOLDS)])
+            by_signal.setdefault(one.signal, []).append(example)
+    report(by_signal, reader)
+
+
+if __name__ == "__main__":
+    main()
