@@ -6,7 +6,6 @@ python benchmarks/ablation.py DATA --adapters FOLDER --cache DIR
 import argparse
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,18 +15,17 @@ from halu_guard.cli.terminal import with_progress
 from halu_guard.lab.baseline import WordOverlap
 from halu_guard.lab.examples import Example, fold_of, label_claims, make_example
 from halu_guard.lab.judges import FOLDS, adapted_readers
-from halu_guard.lab.recipe import gather, subset
+from halu_guard.lab.recipe import gather
 from halu_guard.lab.training import Claims, fit_scorer
 from halu_guard.reader import Reader
 from halu_guard.settings import resolve
 
-PAPER_ROWS = 360
 # Inputs by the part that makes them.
 JUDGE = "entailment|neutral|contradiction|doubt|confirmed|backed|denied"
 WORDS = "words|share|grams|new_run|beyond|negat|names|new_(noun|verb|adj)s"
 VALUES = "quantities|dates|clashing|fields|cells|_row"
 NEIGHBOURS = "^near_|^reply_"
-EQUATIONS = "^(sentence|entity|global|coherence)"
+EQUATIONS = "^(sentence|entity|global)"
 TOKENS = "surprisal|entropy"
 
 
@@ -41,7 +39,7 @@ def table(examples: list[Example], variants: dict[str, Callable[[str], bool]]) -
         [e.row.task if e.source.name == "ragtruth" else e.source.name for e in examples]
     )
     labels = np.array([example.row.label for example in examples])
-    columns = list(dict.fromkeys(names))
+    columns = [name for name in dict.fromkeys(names) if len(set(labels[names == name])) > 1]
 
     def line(title: str, replies: np.ndarray, claims: list[np.ndarray]) -> None:
         cells = []
@@ -65,37 +63,15 @@ def table(examples: list[Example], variants: dict[str, Callable[[str], bool]]) -
     line("word overlap, untrained", np.array([one.max(initial=0) for one in overlap]), overlap)
 
 
-def with_paper_1(example: Example, reader: Reader) -> Example:
-    if not example.findings:
-        return example
-    analysis = reader.analyse(example.row.exchange, example.labelled.claims)
-    readings = reader.read(analysis, ["uncertainty", "coherence"])
-    findings = []
-    for place, own in enumerate(example.findings):
-        clash = readings["coherence"].findings[place].value if "coherence" in readings else None
-        paper = readings["uncertainty"].findings[place].features | {"coherence": clash or 0.0}
-        findings.append(replace(own, features=own.features | paper))
-    return replace(example, findings=findings)
-
-
-def report(by_signal: dict[str, list[Example]], reader: Reader) -> None:
+def report(by_signal: dict[str, list[Example]]) -> None:
     table(
         by_signal["grounding"],
         {
-            "`default`": without(),
-            "`fast`: no judge": without(JUDGE),
-            "`default` without words and names": without(WORDS),
-            "`default` without values and fields": without(VALUES),
-            "`default` without the neighbouring claims": without(NEIGHBOURS),
-        },
-    )
-    ragtruth = [example for example in by_signal["grounding"] if example.source.name == "ragtruth"]
-    chosen = {id(row) for row in subset([example.row for example in ragtruth], PAPER_ROWS)}
-    table(
-        [with_paper_1(example, reader) for example in ragtruth if id(example.row) in chosen],
-        {
-            "`default`": without(EQUATIONS, TOKENS, "^tokens|^named"),
-            "with paper 1's features": without(),
+            "all": without(),
+            "without the judge": without(JUDGE),
+            "without words and names": without(WORDS),
+            "without values and fields": without(VALUES),
+            "without the neighbouring claims": without(NEIGHBOURS),
         },
     )
     proxy = {
@@ -121,7 +97,7 @@ def main() -> None:
         for one in with_progress(label_claims(source), source.name):
             example = make_example(source, one, readers[fold_of(one.row, FOLDS)])
             by_signal.setdefault(one.signal, []).append(example)
-    report(by_signal, reader)
+    report(by_signal)
 
 
 if __name__ == "__main__":

@@ -69,7 +69,7 @@ class NliModel:
         ):
             entailment, neutral, contradiction = map(float, output["probabilities"])
             truncated = bool(output["truncated"][0])
-            state = output.get("state", np.zeros(0)).astype(np.float32)
+            state = output["state"].astype(np.float32)
             inferences.append(Inference(entailment, neutral, contradiction, truncated, state))
         return inferences
 
