@@ -385,3 +385,9 @@ def test_row_of_any_shape_is_an_exchange_or_our_own_error(read, rows):
 def test_rows_of_other_files_are_read_as_they_stand(tmp_path):
     (tmp_path / "rows").write_text(jsonl({"messages": CHAT}))
     assert [line.value for line in read_lines(tmp_path / "rows")] == [{"messages": CHAT}]
+
+
+def test_mapped_column_that_a_table_lacks_is_named(tmp_path):
+    (tmp_path / "log.csv").write_text("question,response\nWhen?,At nine.\n")
+    with pytest.raises(InputError, match='no header has a column "Bot reply"'):
+        list(read_exchanges(tmp_path / "log.csv", Columns({"response": "Bot reply"})))

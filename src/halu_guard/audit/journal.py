@@ -29,7 +29,8 @@ def resumed(path: Path, options: object, check: Checker, lines: Iterator[Line]) 
             line = next(lines, None)
             report = None if line is None else _report(stored, _checksum(line, options))
             if line is None or report is None:
-                raise _not_ours(path, f"its line {number} is not the report on this input's row")
+                row = line.where if line else "a row of this input"
+                raise _not_ours(path, f"its line {number} is not the report on {row} as it is now")
             yield line, report
         # With nothing left to do, neither a model nor Ray starts.
         if first := next(lines, None):
@@ -101,7 +102,8 @@ def _report(stored: bytes, checksum: str) -> Report | None:
 def _not_ours(path: Path, cause: str) -> InputError:
     return InputError(
         f"Cannot resume from {path}: {cause}, with these options. The file is left as it is. "
-        "Delete it to start again, or give --out another."
+        "Delete it to start again, or give --out another. To recheck only mended rows, put them "
+        "in a file of their own."
     )
 
 

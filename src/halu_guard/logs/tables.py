@@ -82,6 +82,8 @@ def _header(
         titles += bool(line.strip())
         if titles > TITLE_LINES or len(below) > TITLE_LINES or (best and best.known > 1):
             break
+    if best is None and (wanted := columns.mapped.get("response")):
+        raise InputError(f'no header has a column "{wanted}". Check the name that --map gives.')
     if best is None:
         raise InputError(
             'no header names a column of replies. Call it "response", '

@@ -28,7 +28,7 @@ def scaled(verdict: Verdict, weights: Weights, provenance: Provenance) -> Verdic
     if now["language"] != "en":
         message = f"This is not English, so multilingual models checked it, uncalibrated. {_CURE}"
         if verdict.head != "grounding":
-            message += " The proxy knows English best."
+            message += " Without sources, a small English language model has a say too."
         warnings = [Notice(code="not_english", message=message)]
         return replace(verdict, calibrated=False, warnings=warnings)
     for unused in (one for one in own if one.trained_with["language"] == "en"):
