@@ -95,7 +95,7 @@ def main() -> None:
     by_signal = {}
     for source in (source for source in sets if not source.for_adapters):
         for one in with_progress(label_claims(source), source.name):
-            example = make_example(source, one, readers[fold_of(one.row, FOLDS)])
+            example = make_example(source, one, readers[fold_of(one.row.group, FOLDS)])
             by_signal.setdefault(one.signal, []).append(example)
     report(by_signal)
 

@@ -202,6 +202,11 @@ class Exchange(_Input):
         return turns
 
     @property
+    def has_sources(self) -> bool:
+        """Whether this turn has sources, even an empty list of them, or tool results."""
+        return self.sources is not None or bool(self.tool_results)
+
+    @property
     def tool_results(self) -> list[int]:
         """The places in `history` of the tool results that came after the user's last turn."""
         places: list[int] = []

@@ -55,7 +55,7 @@ def judge(
         return None
     reader = reader_for(language_of(exchange) if settings.language == "auto" else settings.language)
     left_out = {"dialogue"} if reader.language != "en" else set()  # It knows English alone.
-    is_grounded = "grounding" in signals and (exchange.sources is not None or exchange.tool_results)
+    is_grounded = "grounding" in signals and exchange.has_sources
     if is_grounded and weights and weights.preset == "fast":
         left_out.add("uncertainty")
     analysis, provenance = reader.analyse(exchange, claims), reader.provenance

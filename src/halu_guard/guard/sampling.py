@@ -19,7 +19,7 @@ IDENTICAL = Notice(
 
 def is_in_doubt(exchange: Exchange, report: Report) -> bool:
     """Nothing backs or refutes the reply, and its score is at least half the threshold."""
-    has_sources = exchange.sources is not None or exchange.tool_results or "sources" in report.basis
+    has_sources = exchange.has_sources or "sources" in report.basis
     if has_sources or report.score is None or report.kind not in (None, "non_factual"):
         return False
     is_unverified = not all(sentence.supported for sentence in report.sentences)

@@ -10,7 +10,6 @@ from halu_guard.lab.recipe import TrainingSet
 from halu_guard.lab.rows import Row
 from halu_guard.reader import Reader
 from halu_guard.signals.base import Finding
-from halu_guard.signals.grounding.corpus import documents
 from halu_guard.signals.grounding.signal import GroundingFinding
 from halu_guard.text.claims import Claim, find_claims
 from halu_guard.verdict.features import head_findings
@@ -70,7 +69,7 @@ def label_claims(source: TrainingSet) -> list[Labelled]:
     labelled = []
     for row in source.rows:
         signal = "consistency" if row.exchange.samples else "uncertainty"
-        signal = signal if documents(row.exchange) is None else "grounding"
+        signal = "grounding" if row.exchange.has_sources else signal
         if not row.faults or signal in row.faults:
             claims = find_claims(row.exchange.response, row.exchange.question)
             labels = claim_labels(row, claims, clean[row.group])
@@ -79,9 +78,9 @@ def label_claims(source: TrainingSet) -> list[Labelled]:
     return labelled
 
 
-def fold_of(row: Row, folds: int) -> int:
+def fold_of(group: str, folds: int) -> int:
     """Rows of one group share a fold."""
-    return zlib.crc32(row.group.encode()) % folds
+    return zlib.crc32(group.encode()) % folds
 
 
 def claim_labels(row: Row, claims: list[Claim], known_clean: set[str]) -> list[bool | None]:

@@ -48,7 +48,9 @@ def lessons(rows: Iterable[Labelled], reader: Reader) -> Iterator[Lesson]:
         ):
             if label is not None:
                 allowed = (not label, label and not conflict, label and conflict is not False)
-                yield Lesson(evidence.pair(said, is_adapted=True), allowed, fold_of(one.row, FOLDS))
+                yield Lesson(
+                    evidence.pair(said, is_adapted=True), allowed, fold_of(one.row.group, FOLDS)
+                )
 
 
 def thinned(name: str, every: Iterable[Lesson]) -> list[Lesson]:

@@ -57,7 +57,7 @@ def train_weights(
     """
     readers = by_fold or [reader]
     examples = [
-        make_example(source, one, readers[fold_of(one.row, len(readers))])
+        make_example(source, one, readers[fold_of(one.row.group, len(readers))])
         for source in sets
         if not (source.for_adapters and reader.settings.judges)
         for one in progress(label_claims(source), source.name)
@@ -116,7 +116,7 @@ class Claims:
         labels = [label for example in examples for label in example.labelled.labels]
         self.known = np.array([label is not None for label in labels], bool)
         self.labels = np.array([bool(label) for label in labels], bool)
-        self.folds = np.array([fold_of(owner.row, FOLDS) for owner in owners], int)
+        self.folds = np.array([fold_of(owner.row.group, FOLDS) for owner in owners], int)
         sizes = Counter(keys := [(owner.source.name, owner.row.group) for owner in owners])
         self.weights = np.array([min(1, _GROUP_WEIGHT / sizes[key]) for key in keys])
         for fold in range(FOLDS):

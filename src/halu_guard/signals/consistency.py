@@ -10,7 +10,7 @@ from halu_guard.models.embedder import Embedder
 from halu_guard.models.nli import Inference, NliModel
 from halu_guard.report import Evidence
 from halu_guard.signals.base import Finding, Reading
-from halu_guard.signals.grounding.corpus import Corpus, Document, documents
+from halu_guard.signals.grounding.corpus import Corpus, Document
 from halu_guard.signals.grounding.judging import judge
 from halu_guard.signals.grounding.retrieval import Selection
 from halu_guard.signals.grounding.signal import in_reply
@@ -50,7 +50,7 @@ class Consistency:
         """A claim's value is its mean contradiction by the samples; the reply's is their mean."""
         texts = enumerate(analysis.exchange.samples or ())
         samples = [Document("sample", index, text) for index, text in texts if find_words(text)]
-        if not samples or documents(analysis.exchange) is not None:
+        if not samples or analysis.exchange.has_sources:
             return None
         statements = [claim.statement for claim in analysis.claims]
         vectors = self._embedder.embed(statements)

@@ -31,7 +31,7 @@ def language_of(exchange: Exchange) -> Language:
     """English only if neither the reply, the question nor most sources are in another language."""
     reply = exchange.response[: 10 * _READ_CHARACTERS]
     prose = " ".join(reply[block.start : block.end] for block in blocks(reply))
-    said, asked = detect(prose), detect(exchange.question or "")
+    said = detect(prose)
     if said in ("zh", "other"):
         return said
     sources = [
@@ -40,7 +40,7 @@ def language_of(exchange: Exchange) -> Language:
     ]
     if 2 * sum(one in ("zh", "other") for one in sources) > len(sources):
         return "other"
-    return said or asked or "en"
+    return said or detect(exchange.question or "") or "en"
 
 
 def detect(text: str) -> Language | None:

@@ -25,9 +25,14 @@ def head_findings(signal: str, readings: Mapping[str, Reading]) -> list[Finding]
     ]
 
 
+def own_inputs(finding: Finding) -> dict[str, float]:
+    """One claim's features, squashed."""
+    return {name: _squash(value) for name, value in finding.features.items()}
+
+
 def claim_inputs(findings: Sequence[Finding]) -> list[dict[str, float]]:
     """Each claim's features, squashed, with its place in the reply and its neighbours' features."""
-    own = [{name: _squash(value) for name, value in f.features.items()} for f in findings]
+    own = [own_inputs(finding) for finding in findings]
     columns = {
         name: [features.get(name, 0.0) for features in own]
         for name in _CONTEXT

@@ -6,7 +6,7 @@ from halu_guard.formulas.projections import logit, sigmoid
 from halu_guard.signals.base import Finding, Reading
 from halu_guard.signals.consistency import ConsistencyFinding
 from halu_guard.signals.grounding.signal import GroundingFinding
-from halu_guard.verdict.features import claim_inputs, head_findings, reply_input
+from halu_guard.verdict.features import claim_inputs, head_findings, own_inputs, reply_input
 from halu_guard.verdict.outcome import ClaimVerdict, Part
 from halu_guard.verdict.weights import Head, Logistic, Scorer, Weights
 
@@ -60,7 +60,7 @@ def _is_contradicted(finding: Finding, head: Head, fits: bool) -> bool:
         return False
     first = head.contradiction if fits else head.plain_contradiction
     views = ((first, finding), (head.plain_contradiction, finding.appeal))
-    return sum(logit(model(claim_inputs([own])[0])) for model, own in views if model and own) > 0
+    return sum(logit(model(own_inputs(own))) for model, own in views if model and own) > 0
 
 
 def _claim(finding: Finding, score: float, is_contradicted: bool) -> ClaimVerdict:

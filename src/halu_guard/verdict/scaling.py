@@ -31,7 +31,7 @@ def scaled(verdict: Verdict, weights: Weights, provenance: Provenance) -> Verdic
             message += " Without sources, a small English language model has a say too."
         warnings = [Notice(code="not_english", message=message)]
         return replace(verdict, calibrated=False, warnings=warnings)
-    for unused in (one for one in own if one.trained_with["language"] == "en"):
+    if unused := next((one for one in own if one.trained_with["language"] == "en"), None):
         then = _changes(unused.trained_with, now)
         message = f"Your calibration is not applied, since it was fitted with {then}. {_CURE}"
         warnings = [*verdict.warnings, Notice(code="uncalibrated", message=message)]

@@ -79,7 +79,11 @@ def _evidence_parts(
         unbacked = [False] * len(coherence.findings)
         parts["coherence"] = turns.history_part(coherence, weights.history.model, unbacked)
     if isinstance(relevance := readings.get("relevance"), RelevanceReading):
-        is_vouched = grounding is not None and _is_from_a_source_on_topic(analysis, grounding)
+        is_vouched = (
+            grounding is not None
+            and not relevance.is_open
+            and _is_from_a_source_on_topic(analysis, grounding)
+        )
         parts["relevance"] = turns.relevance_part(relevance, weights.relevance.model, is_vouched)
     if arithmetic := readings.get("arithmetic"):
         parts["arithmetic"] = turns.arithmetic_part(arithmetic)

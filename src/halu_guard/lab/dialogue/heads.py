@@ -1,7 +1,6 @@
 """Train the history and relevance heads, whose labels do not say which pair or turn is meant."""
 
 import random
-import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from halu_guard.exchange import Exchange
 from halu_guard.lab.dialogue.generated import generated_rows
 from halu_guard.lab.dialogue.labelled import Dialogue
 from halu_guard.lab.dialogue.splits import is_for_design
+from halu_guard.lab.examples import fold_of
 from halu_guard.lab.fitting import Design
 from halu_guard.lab.recipe import TrainingSet, subset
 from halu_guard.lab.rows import Row
@@ -129,7 +129,7 @@ def fit_bags(
     design = Design([features for some in inputs for features in some])
     owners = np.repeat(np.arange(len(bags)), [len(some) for some in inputs])
     labels = np.array([bag.label for bag in bags])[owners]
-    folds = np.array([zlib.crc32(bag.group.encode()) % _FOLDS for bag in bags])[owners]
+    folds = np.array([fold_of(bag.group, _FOLDS) for bag in bags])[owners]
     counts_more = np.array([signal == "relevance" or bag.source == "diahalu" for bag in bags])
     weights = np.where(counts_more[owners] & ~labels, _WEIGHT_OF_CLEAN_TURNS, 1)
     first_guess = np.array([features["contradiction"] for some in inputs for features in some])

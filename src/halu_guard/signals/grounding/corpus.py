@@ -46,7 +46,7 @@ class Document:
 
 def documents(exchange: Exchange) -> list[Document] | None:
     """The texts that may back a claim; None when this turn has neither sources nor tool results."""
-    if exchange.sources is None and not exchange.tool_results:
+    if not exchange.has_sources:
         return None
     found = [Document("source", i, s.text, s.id) for i, s in enumerate(exchange.sources or ())]
     for index, message in enumerate(exchange.history or ()):
