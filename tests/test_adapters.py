@@ -6,12 +6,13 @@ from pytest import approx
 from transformers import DebertaV2Config, DebertaV2ForSequenceClassification
 
 from halu_guard import ModelError
-from halu_guard.lab import adapting
-from halu_guard.lab.adapting import fit_adapter, mean_adapter
+from halu_guard.lab.adapting import fit_adapter, mean_adapter, new_adapter
+from halu_guard.models import deberta
 from halu_guard.models.adapter import Adapter, read_adapter, shipped_adapter
 from halu_guard.models.cache import OutputCache
 from halu_guard.models.deberta import Deberta, is_supported
 from halu_guard.models.nli import NliModel
+from halu_guard.models.word_table import word_table
 from halu_guard.settings import SMALL_NLI
 
 
@@ -53,30 +54,41 @@ def logits(model, some):
 
 def test_quicker_deberta_gives_the_stock_numbers(stock):
     some = texts(2, 7, 90)
-    assert torch.allclose(Deberta(stock, torch.float32)(some)[0], logits(stock, some), atol=1e-4)
+    assert torch.allclose(Deberta(stock, torch.float32)(some), logits(stock, some), atol=1e-4)
 
 
-def test_mean_of_two_adapters_adds_half_of_each_term_to_the_weights(stock):
-    some, adapters = texts(5, 20), [random_adapter("1.narrow", 48, 32) for _ in range(2)]
+def test_word_embeddings_are_read_from_the_models_file(stock, tmp_path):
+    stock.save_pretrained(tmp_path)
+    weight = stock.deberta.embeddings.word_embeddings.weight.detach()
+    assert torch.equal(word_table(str(tmp_path), weight * 0)([7, 49, 7]), weight[[7, 49, 7]])
+    (tmp_path / "model.safetensors").unlink()
+    assert torch.equal(word_table(str(tmp_path), weight)([0, 3]), weight[[0, 3]])
+
+
+@pytest.mark.parametrize("copied_up_to", [0, 32])
+def test_mean_of_two_adapters_adds_half_of_each_term_to_the_weights(
+    stock, monkeypatch, copied_up_to
+):
+    monkeypatch.setattr(deberta, "_SMALL_WIDTH", copied_up_to)
+    some, adapters = texts(5, 20), [random_adapter("1.widen", 32, 48) for _ in range(2)]
     plain = Deberta(stock, torch.float32)
-    before, adapted = plain(some)[0], plain.adapted(mean_adapter(adapters))(some)[0]
-    assert torch.equal(plain(some)[0], before)
+    before, adapted = plain(some), plain.adapted(mean_adapter(adapters))(some)
+    assert torch.equal(plain(some), before)
     for adapter in adapters:
-        term = adapter["1.narrow.down"] @ adapter["1.narrow.up"]
-        stock.deberta.encoder.layer[1].output.dense.weight += term.T / 2
+        term = adapter["1.widen.down"] @ adapter["1.widen.up"]
+        stock.deberta.encoder.layer[1].intermediate.dense.weight += term.T / 2
     assert torch.allclose(adapted, logits(stock, some), atol=1e-4)
     assert not torch.allclose(adapted, before, atol=1e-2)
 
 
-def test_adapter_learns_a_rule_that_holds_on_new_texts(stock, monkeypatch):
-    monkeypatch.setattr(adapting, "_RATE", 0.01)
+def test_adapter_learns_a_rule_that_holds_on_new_texts(stock):
     model = Deberta(stock, torch.float32, learns=True)
     every = [[1 + n % 2, *rest] for n, rest in enumerate(texts(*[1] * 1700))]
     allowed = torch.tensor([[n % 2 == 0, n % 2 == 1, n % 2 == 1] for n in range(1700)])
-    tensors = fit_adapter(model, every[:1600], allowed[:1600])
+    tensors = fit_adapter(model, new_adapter(model, 16), every[:1600], allowed[:1600], rate=0.01)
 
     def right(one):
-        return allowed[1600:].gather(1, one(every[1600:])[0].argmax(1)[:, None]).float().mean()
+        return allowed[1600:].gather(1, one(every[1600:]).argmax(1)[:, None]).float().mean()
 
     assert right(model) < 0.8 < 0.9 < right(model.adapted(tensors))
 

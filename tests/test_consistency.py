@@ -3,6 +3,12 @@
 import pytest
 from pytest import approx
 
+from halu_guard import Detector, Exchange
+from halu_guard.reader import Reader
+from halu_guard.settings import resolve
+from halu_guard.text.claims import find_claims
+from halu_guard.text.exposure import exposures
+
 PRIZE = "Edwin Thale won the prize in 1934."
 OTHERS = ["Edwin Thale won the prize in 1951.", "He was a painter. He won it in 1928."]
 
@@ -57,3 +63,21 @@ def test_reply_that_contradicts_itself_points_to_its_own_sentence(detector):
 )
 def test_ordinary_true_answer_is_not_flagged(detector, prompt, reply):
     assert detector.check(reply, prompt=prompt).passed
+
+
+def test_accurate_preset_hears_both_judges_on_samples(analyse):
+    reading = Reader(resolve("accurate", {})).consistency.read(analyse(PRIZE, samples=OTHERS[:1]))
+    assert min(reading.findings[0].features[name] for name in ("denied", "second_denied")) > 0.5
+    report = Detector(preset="accurate").check(PRIZE, samples=OTHERS)
+    assert report.flagged and report.calibrated
+
+
+def test_signs_of_what_a_model_cannot_know():
+    prompt = "What does https://example.org say of the latest 2 films?"
+    reply = "I cannot access it. She made 2 films in 1999. They are long. They are at www.a.org."
+    first, _, last = exposures(Exchange(response=reply, prompt=prompt), find_claims(reply, prompt))
+    of_reply = {"asked_of_a_page": 1, "asked_of_today": 1, "declines_too": 1, "on_a_person": 1}
+    assert first == of_reply | {"gives_address": 0, "new_years": 1, "new_values": 1}
+    assert last == of_reply | {"gives_address": 1, "new_years": 0, "new_values": 0}
+    (plain,) = exposures(Exchange(response="Cats purr."), find_claims("Cats purr."))
+    assert not any(plain.values())

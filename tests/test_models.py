@@ -36,6 +36,7 @@ def test_proxy_equals_a_plain_forward_pass_with_all_attention_kept(reader):
     p = output.logits[0, len(before) - 1 : -1].softmax(-1)
     assert reading.top == approx(p.topk(10).values.numpy(), abs=1e-4)
     assert reading.surprisal[2] == approx(-math.log(p[2, ids[len(before) + 2]]), abs=1e-3)
+    assert reading.entropy == approx(torch.special.entr(p).sum(-1).numpy(), abs=1e-3)
     strongest = torch.stack(output.attentions).amax((0, 1, 2))[len(before) :, len(before) :]
     assert reading.attention_between(np.array([0, 1]), np.array([5])) == approx(
         float(strongest[5, :2].max()), abs=1e-3

@@ -14,10 +14,12 @@ from halu_guard.lab.fitting import Design
 from halu_guard.lab.recipe import TrainingSet
 from halu_guard.lab.rows import LabelledSpan, Row
 from halu_guard.lab.training import train_head
-from halu_guard.signals import Finding
+from halu_guard.signals import Finding, Reading
+from halu_guard.signals.grounding.signal import GroundingFinding
 from halu_guard.text.claims import find_claims
 from halu_guard.verdict.features import reply_input
-from halu_guard.verdict.weights import SHIPPED, Logistic, load_weights
+from halu_guard.verdict.heads import head_part
+from halu_guard.verdict.weights import SHIPPED, Logistic, blended, load_weights
 
 REPLY = "The ferry is red. It is old."
 
@@ -29,6 +31,14 @@ def row(label, spans=None, group="g", reply=REPLY, **known):
 def test_logistic_by_hand_holds_inputs_to_the_trained_range():
     model = Logistic(bias=-1, features={"a": (2, 0, 1), "absent": (5, 0, 1)}, state=[0.5])
     assert model({"a": 30}, [-2]) == approx(0.5)
+
+
+@pytest.mark.parametrize(("share", "log_odds"), [(0, -2), (0.25, -1), (1, 2)])
+def test_reply_on_a_person_moves_to_the_biography_model(share, log_odds):
+    model = blended(Logistic(bias=-2, features={}), Logistic(bias=2, features={}))
+    assert model({"on_a_person": np.log1p(share)}, []) == approx(
+        1 / (1 + np.exp(-log_odds)), abs=1e-3
+    )
 
 
 def test_long_reply_is_not_flagged_for_its_length_alone():
@@ -97,6 +107,35 @@ def test_validation_is_out_of_fold_so_memorised_groups_earn_nothing():
     seen = [head.full.claim({}, e.findings[0].state) > 0.5 for e in examples]
     assert np.mean(np.equal(seen, [e.row.label for e in examples])) > 0.95
     assert figures["noise/all, no evidence"]["auroc"] < 0.7
+
+
+def appealed_examples(count):
+    """The first judge knows nothing. The second knows the label, and reads every other claim."""
+    chance, source = np.random.default_rng(0), TrainingSet("made", [], calibrates=True)
+    for group in range(count):
+        label = bool(chance.integers(2))
+        appeal = {"entailment": -3.0 if label else 3.0} if group % 2 else {}
+        found = [GroundingFinding(features={"new_quantities": 0.0}, appeal=appeal)]
+        labelled = Labelled(row(label, group=str(group)), "grounding", [], [label], [None])
+        yield Example(source, labelled, found, [GroundingFinding(features=found[0].features)])
+
+
+def test_second_judge_decides_the_claims_that_it_read_and_no_others():
+    examples, judges = list(appealed_examples(800)), {"judges": "two"}
+    head, figures = train_head(examples, judges)
+    weights = load_weights("default").model_copy(update={"grounding": head})
+    for example in examples[:20]:
+        part, _ = head_part(
+            "grounding", {"grounding": Reading(example.findings, 0)}, weights, judges
+        )
+        expected = float(example.row.label) if example.findings[0].appeal else 0.5
+        assert part.claims[0].score == approx(expected, abs=0.15)
+    # Half are ranked without fault and half by chance: of all pairs, an eighth is wrong.
+    assert figures["made/all, sources"]["auroc"] == approx(0.875, abs=0.03)
+
+
+def test_too_few_appeals_leave_the_verdict_to_the_first_judge():
+    assert train_head(list(appealed_examples(120)), {})[0].full.appeal is None
 
 
 def test_weights_trained_on_a_users_rows_are_what_the_detector_uses(tmp_path):

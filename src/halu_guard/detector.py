@@ -6,6 +6,7 @@ import logging
 import os
 import threading
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -35,6 +36,7 @@ _SIGNALS = {
 }
 # Raise this when a preset's scores change meaning, so that stored reports can be told apart.
 _REVISION = 1
+_CHECKS_AT_ONCE = 8
 
 _OTHER_NAMES_FOR_SOURCES = ("source", "context", "contexts", "documents", "retrieved_contexts")
 
@@ -111,7 +113,13 @@ class Detector:
         """One report per exchange, in order. One that cannot be checked gets an `error` report."""
         if isinstance(exchanges, str | Mapping | Exchange) or not isinstance(exchanges, Iterable):
             raise InputError("check_many takes a list of exchanges; use check for a single one.")
-        return [self._check_or_report(exchange) for exchange in exchanges]
+        values = list(exchanges)
+        if len(values) < 2 or self._loaded_reader().device == "cpu":
+            return [self._check_or_report(value) for value in values]
+        # One reply fills a processor, but not a GPU. Checks that wait for a model share its pass.
+        self.load()
+        with ThreadPoolExecutor(_CHECKS_AT_ONCE, "halu-guard-check") as pool:
+            return list(pool.map(self._check_or_report, values))
 
     def check_conversation(self, messages: Iterable[Mapping[str, Any]]) -> ConversationReport:
         """Check each assistant turn against those before it, as `check_many` would."""
@@ -127,20 +135,11 @@ class Detector:
 
     def load(self) -> None:
         """Download and load every model now, so that the first check does not wait for them."""
-        reader = self._loaded_reader()
-        names = {signal for signal in self._signals if isinstance(signal, str)}
-        if names & {"uncertainty", "dialogue"} and reader.proxy:
-            reader.proxy.load()
-        if names - {"uncertainty", "arithmetic"}:
-            reader.embedder.load()
-        if names - {"uncertainty", "arithmetic", "grounding"}:
-            reader.nli.load()
-        if "dialogue" in names and reader.language == "en":
-            reader.dialogue.load()
-        for judge in reader.grounding.judges if "grounding" in names else ():
-            judge.load()
-        if names & {"coherence", "dialogue"} and reader.coherence.screen:
-            reader.coherence.screen.load()
+        self._loaded_reader().load([one for one in self._signals if isinstance(one, str)])
+        if self._settings.language == "auto":
+            from halu_guard.text.language import identifier
+
+            identifier()
 
     def error_report(self, error: Exception, *, id: object = None) -> Report:
         """The report for a reply that `error` kept from being checked. It does not pass."""

@@ -1,7 +1,7 @@
 """From an exchange to what every signal says of it: all of a check but the verdict."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import PurePath
 
 from halu_guard.errors import InputError
@@ -14,6 +14,7 @@ from halu_guard.models.adapter import Adapter, shipped_adapter
 from halu_guard.models.amr import AmrModel
 from halu_guard.models.cache import OutputCache
 from halu_guard.models.embedder import Embedder
+from halu_guard.models.lanes import has_room, side_by_side
 from halu_guard.models.loading import pick_device
 from halu_guard.models.nli import NliModel
 from halu_guard.models.pipeline import Pipeline
@@ -38,7 +39,7 @@ _UNCERTAINTY = (
 _DEPENDS = {
     **dict.fromkeys(("history", "relevance"), _COMPARING),
     "grounding": ("judges", "embedder", "spacy", "language"),
-    "consistency": (*_COMPARING, *_UNCERTAINTY),
+    "consistency": ("sample_judges", "embedder", *_UNCERTAINTY),
     "uncertainty": _UNCERTAINTY,
     "dialogue": (*_COMPARING, *_UNCERTAINTY, "proxy_turns", "max_links"),
 }
@@ -53,7 +54,7 @@ class Reader:
         self.device = device = pick_device(device)
         self._cache = cache = OutputCache(settings.cache)
         self.pipeline = Pipeline(settings.spacy, self.language)
-        self.nli = self._nli_model(settings.nli)
+        self.nli = self.nli_model(settings.nli)
         self.embedder = Embedder(settings.embedder, device, cache, settings.precision)
         self.proxy = None
         if settings.proxy is not None:
@@ -63,11 +64,9 @@ class Reader:
         self.uncertainty = Uncertainty(self.proxy, settings)
         self.turns = TurnGraph(self.pipeline, self.embedder, finds_pasted=settings.pasted_sources)
         first = next(iter(settings.judges), settings.nli)
-        screen = None if first == settings.nli else self._nli_model(first)
+        screen = None if first == settings.nli else self.nli_model(first)
         self.coherence = Coherence(self.nli, self.turns, screen)
-        judges = [self._nli_model(name, shipped_adapter(name)) for name in settings.judges]
-        self.grounding = Grounding(judges, self.embedder, settings.appeal_below)
-        self.consistency = Consistency(self.nli, self.embedder)
+        self._appoint(settings.judges, settings.sample_judges, shipped_adapter)
         self.history = History(self.nli, self.turns)
         self.relevance = Relevance(self.nli, self.turns)
         self.arithmetic = Arithmetic()
@@ -79,18 +78,33 @@ class Reader:
 
             self._extractor = AmrTriples(AmrModel(settings.amr, device))
 
-    def _nli_model(self, name: str, adapter: Adapter | None = None) -> NliModel:
+    def nli_model(self, name: str, adapter: Adapter | None = None) -> NliModel:
+        """A model that shares this reader's device, precision and cache."""
         return NliModel(name, self.device, self._cache, self.settings.precision, adapter)
 
-    def with_judges(
-        self, judges: Sequence[tuple[str, Adapter | None]], appeal_below: float | None = None
-    ) -> "Reader":
-        """The same models and caches, with other judges of claims against their sources."""
+    def _appoint(
+        self,
+        judges: Sequence[str],
+        sample_judges: Sequence[str],
+        adapter_of: Callable[[str], Adapter | None],
+    ) -> None:
+        models = [self.nli_model(name, adapter_of(name)) for name in judges]
+        self.grounding = Grounding(models, self.embedder, self.settings.appeal_below)
+        # A second model helps with samples by seeing them otherwise, so it has no adapter.
+        first, *others = sample_judges
+        models = [self.nli_model(first, adapter_of(first)), *map(self.nli_model, others)]
+        self.consistency = Consistency(models, self.embedder)
+
+    def with_adapters(self, adapters: Mapping[str, Adapter]) -> "Reader":
+        """The same models and caches, with other adapters by the names of their models."""
         other = copy.copy(self)
-        models = [self._nli_model(*judge) for judge in judges]
-        other.grounding = Grounding(
-            models, self.embedder, appeal_below or self.settings.appeal_below
-        )
+        other._appoint(self.settings.judges, self.settings.sample_judges, adapters.get)
+        return other
+
+    def plain(self) -> "Reader":
+        """The same with `nli` as the only judge, unadapted, as a user's own model would be."""
+        other = copy.copy(self)
+        other._appoint([self.settings.nli], [self.settings.nli], lambda _: None)
         return other
 
     def analyse(self, exchange: Exchange, claims: Sequence[Claim]) -> Analysis:
@@ -99,6 +113,8 @@ class Reader:
 
     def read(self, analysis: Analysis, signals: Sequence[str | Signal]) -> dict[str, Reading]:
         """The readings of those signals that apply. A text names a built-in one."""
+        names = [name for name in signals if isinstance(name, str)]
+        self._read_ahead(analysis, names)
         readings = {}
         for wanted in signals:
             signal: Signal = getattr(self, wanted) if isinstance(wanted, str) else wanted
@@ -115,6 +131,38 @@ class Reader:
             readings[signal.name] = reading
         return readings
 
+    def _read_ahead(self, analysis: Analysis, names: Sequence[str]) -> None:
+        """Comparing with sources or samples is half of the work, so the rest runs beside it."""
+        exchange = analysis.exchange
+        main = self.grounding if exchange.has_sources else self.consistency
+        applies = main.name in names and (exchange.has_sources or exchange.samples)
+        if not (applies and "uncertainty" in names and has_room()):
+            return
+        self.load(names)  # Loading changes torch's defaults for a moment, in every thread.
+        others = [getattr(self, name) for name in names if name != main.name]
+        side_by_side(
+            lambda: read_once(main, analysis),
+            lambda: [read_once(signal, analysis) for signal in others],
+        )
+
+    def load(self, signals: Collection[str]) -> None:
+        """Download and load these signals' models, largest first to keep peak memory low."""
+        names = set(signals)
+        if names - {"uncertainty", "arithmetic", "grounding", "consistency"}:
+            self.nli.load()
+        if names & {"uncertainty", "dialogue"} and self.proxy:
+            self.proxy.load()
+        for judge in self.grounding.judges if "grounding" in names else ():
+            judge.load()
+        for judge in self.consistency.judges if "consistency" in names else ():
+            judge.load()
+        if names & {"coherence", "dialogue"} and self.coherence.screen:
+            self.coherence.screen.load()
+        if names - {"uncertainty", "arithmetic"}:
+            self.embedder.load()
+        if "dialogue" in names and self.language == "en":
+            self.dialogue.load()
+
     @property
     def provenance(self) -> dict[str, dict[str, str]]:
         """For each signal with a head, the models and parameters that its features depend on."""
@@ -122,10 +170,11 @@ class Reader:
         # A copy in a folder that bears the model's name is the same model.
         values |= {name: PurePath(values[name]).name for name in ("nli", "embedder", "proxy")}
         values |= {"spacy": self.pipeline.name, "amr": str(self.settings.amr is not None)}
-        values["judges"] = ", ".join(
-            PurePath(judge.name).name + (f" {judge.adapter.digest}" if judge.adapter else "")
-            for judge in self.grounding.judges
-        )
+        for name, signal in (("judges", self.grounding), ("sample_judges", self.consistency)):
+            values[name] = ", ".join(
+                PurePath(judge.name).name + (f" {judge.adapter.digest}" if judge.adapter else "")
+                for judge in signal.judges
+            )
         values["language"] = self.language
         return {
             signal: {name: values[name] for name in names} for signal, names in _DEPENDS.items()

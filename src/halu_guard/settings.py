@@ -17,6 +17,7 @@ _MULTILINGUAL_NLI = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 _MULTILINGUAL = dict.fromkeys((SMALL_NLI, BASE_NLI, _LARGE_NLI), _MULTILINGUAL_NLI) | {
     _EMBEDDER: "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 }
+_JUDGES = ("judges", "sample_judges")
 
 
 class Settings(BaseModel):
@@ -31,6 +32,7 @@ class Settings(BaseModel):
     nli: str = BASE_NLI
     judges: tuple[str, ...] = Field(default=(SMALL_NLI, BASE_NLI), max_length=2)
     appeal_below: float = Field(default=0.8, ge=0, le=1)
+    sample_judges: tuple[str, ...] = Field(default=(SMALL_NLI,), min_length=1, max_length=2)
     embedder: str = _EMBEDDER
     language: Literal["auto"] | Language = "auto"
     # A name, a folder or a spacy.Language; the type is open so that spaCy is not imported here.
@@ -51,17 +53,19 @@ class Settings(BaseModel):
         if language == "en":
             return self.model_copy(update={"language": language})
         swaps = {PurePath(english).name: other for english, other in _MULTILINGUAL.items()}
-        nli, embedder, *judges = (
-            swaps.get(PurePath(name).name, name) for name in (self.nli, self.embedder, *self.judges)
-        )
-        changes = {"nli": nli, "embedder": embedder, "judges": tuple(dict.fromkeys(judges))}
+
+        def swapped(*names: str) -> tuple[str, ...]:
+            return tuple(dict.fromkeys(swaps.get(PurePath(name).name, name) for name in names))
+
+        changes: dict[str, Any] = {key: swapped(*getattr(self, key)) for key in _JUDGES}
+        changes |= {"nli": swapped(self.nli)[0], "embedder": swapped(self.embedder)[0]}
         return self.model_copy(update=changes | {"language": language, "amr": None})
 
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     "fast": {"judges": ()},
-    "accurate": {"appeal_below": 0.95},
+    "accurate": {"appeal_below": 0.95, "sample_judges": (SMALL_NLI, BASE_NLI)},
     "paper": {
         "nli": _LARGE_NLI,
         "judges": (),
@@ -80,10 +84,11 @@ def resolve(preset: str, changes: dict[str, Any]) -> Settings:
         raise InputError(f'There is no preset "{preset}". Choose one of: {", ".join(PRESETS)}.')
     models = {key: str(value) for key, value in changes.items() if isinstance(value, Path)}
     values = PRESETS[preset] | changes | models
-    if isinstance(judges := values.get("judges"), list | tuple):
-        values["judges"] = [str(one) if isinstance(one, Path) else one for one in judges]
-    if isinstance(nli := values.get("nli"), str) and "judges" not in changes:
-        values["judges"] = _judges_with(nli, Settings(**PRESETS[preset]).judges)
+    for key in _JUDGES:
+        if isinstance(judges := values.get(key), list | tuple):
+            values[key] = [str(one) if isinstance(one, Path) else one for one in judges]
+        if isinstance(nli := values.get("nli"), str) and key not in changes:
+            values[key] = _judges_with(nli, getattr(Settings(**PRESETS[preset]), key))
     try:
         return Settings.model_validate(values)
     except ValidationError as error:
@@ -92,7 +97,7 @@ def resolve(preset: str, changes: dict[str, Any]) -> Settings:
 
 
 def _judges_with(nli: str, judges: tuple[str, ...]) -> tuple[str, ...]:
-    """Another NLI model also judges by the sources. A copy of ours only takes its own place."""
+    """Another NLI model replaces the judges too. A copy of ours only takes its own place."""
     if PurePath(nli).name != PurePath(BASE_NLI).name:
         return (nli,) if judges else ()
     return tuple(nli if judge == BASE_NLI else judge for judge in judges)

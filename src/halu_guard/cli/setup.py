@@ -44,7 +44,7 @@ def train(
     out: Annotated[Path, typer.Option(help="The weights file to write, for --calibration.")],
     preset: options.Preset = "default",
     adapters: Annotated[
-        Path | None, typer.Option(help="With the public sets: a folder for the judge's adapters.")
+        Path | None, typer.Option(help="With the public sets: a folder for the judges' adapters.")
     ] = None,
     cache: options.Cache = None,
     device: options.Device = None,

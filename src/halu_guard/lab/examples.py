@@ -1,6 +1,5 @@
 """Turn labelled rows into what a head learns from: each claim's inputs and its label."""
 
-import math
 import zlib
 from collections import defaultdict
 from dataclasses import dataclass
@@ -10,7 +9,6 @@ from halu_guard.lab.recipe import TrainingSet
 from halu_guard.lab.rows import Row
 from halu_guard.reader import Reader
 from halu_guard.signals.base import Finding
-from halu_guard.signals.grounding.signal import GroundingFinding
 from halu_guard.text.claims import Claim, find_claims
 from halu_guard.verdict.features import head_findings
 
@@ -49,15 +47,10 @@ def make_example(source: TrainingSet, labelled: Labelled, reader: Reader) -> Exa
     readings = reader.read(analysis, [signal] if signal == "grounding" else ["uncertainty", signal])
     if signal not in readings:
         raise InputError('A row has "samples" with no words in them. Leave those out.')
-    plain = readings[signal].findings
-    if signal == "grounding":
-        # A second judge that reads every claim gives the plain model's features with its state.
-        reading = reader.with_judges([(reader.settings.nli, None)] * 2, math.inf).grounding.read(
-            analysis
-        )
-        found = reading.findings if reading else []
-        plain = [one.appeal for one in found if isinstance(one, GroundingFinding) and one.appeal]
-    return Example(source, labelled, head_findings(signal, readings), plain)
+    plain = readings[signal]
+    if signal != "uncertainty":
+        plain = getattr(reader.plain(), signal).read(analysis)
+    return Example(source, labelled, head_findings(signal, readings), plain.findings)
 
 
 def label_claims(source: TrainingSet) -> list[Labelled]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 
-from halu_guard.verdict.weights import Logistic
+from halu_guard.verdict.weights import ClaimModel, Logistic
 
 # A hidden state has hundreds of dimensions, so each is held back harder than a named feature.
 _STATE_SCALE = 0.2
@@ -56,7 +56,7 @@ class Design:
             state=slopes[named:].tolist(),
         )
 
-    def predict(self, chosen: NDArray[np.bool_], model: Logistic) -> NDArray[np.float64]:
+    def predict(self, chosen: NDArray[np.bool_], model: ClaimModel) -> NDArray[np.float64]:
         """What the stored model says of the chosen rows, by the code that a check runs."""
         named = len(self._names)
         rows = self._matrix[chosen].tolist()

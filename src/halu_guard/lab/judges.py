@@ -1,106 +1,136 @@
-"""Train the judge's adapter: one without each fold, for the heads to learn by, and their mean."""
+"""Train the judges' adapters: one without each fold, for the heads to learn by, and their mean."""
 
-import random
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
+from itertools import islice
 from pathlib import Path, PurePath
 from typing import Any
 
 import torch
 
-from halu_guard.graph.short_answers import completed
-from halu_guard.lab.adapting import fit_adapter, mean_adapter
-from halu_guard.lab.examples import Labelled, fold_of, label_claims
+from halu_guard.lab.adapting import fit_adapter, mean_adapter, new_adapter
+from halu_guard.lab.examples import label_claims
+from halu_guard.lab.lessons import FOLDS, Lesson, lessons, sample
 from halu_guard.lab.recipe import TrainingSet
 from halu_guard.models.adapter import Adapter, read_adapter
 from halu_guard.models.nli import Classifier
 from halu_guard.models.precision import pick_dtype
 from halu_guard.reader import Reader
-from halu_guard.settings import SMALL_NLI
-from halu_guard.signals.grounding.corpus import Corpus, documents
-from halu_guard.signals.grounding.judging import judge
+from halu_guard.settings import BASE_NLI, PRESETS, SMALL_NLI
 from halu_guard.verdict.weights import write_whole
 
 Progress = Callable[[list[Any], str], Iterable[Any]]
 
-FOLDS = 2
-# Two cores get through about 20,000 pairs in twenty minutes.
-_MOST_PER_LABEL = {"ragtruth-extra": 2300, "corruptions-extra": 1200, "ci_tod": 300}
-
-
-@dataclass(frozen=True)
-class Lesson:
-    """`allowed` says whether entailment, neutral and contradiction are right for the pair."""
-
-    pair: tuple[str, str]
-    allowed: tuple[bool, bool, bool]
-    fold: int
-
-
-def lessons(rows: Iterable[Labelled], reader: Reader) -> Iterator[Lesson]:
-    """One for each claim whose label is known, with the evidence that a check would choose."""
-    for one in rows:
-        corpus = Corpus(documents(one.row.exchange) or [], reader.embedder)
-        statements = [claim.statement for claim in completed(one.claims, reader.pipeline)]
-        found = judge(statements, reader.embedder.embed(statements), corpus, [])
-        for said, evidence, label, conflict in zip(
-            statements, found, one.labels, one.conflicts, strict=True
-        ):
-            if label is not None:
-                allowed = (not label, label and not conflict, label and conflict is not False)
-                yield Lesson(
-                    evidence.pair(said, is_adapted=True), allowed, fold_of(one.row.group, FOLDS)
-                )
-
-
-def thinned(name: str, every: Iterable[Lesson]) -> list[Lesson]:
-    """A set's distinct lessons; of the largest sets, only a sample of each label."""
-    distinct, chosen = list(dict.fromkeys(every)), []
-    for is_true in (True, False):
-        some = [lesson for lesson in distinct if lesson.allowed[0] == is_true]
-        chosen += random.Random(0).sample(
-            some, min(_MOST_PER_LABEL.get(name, len(some)), len(some))
-        )
-    return chosen
-
-
-def fit_without(fold: int, every: Sequence[Lesson], device: str, progress: Progress) -> Adapter:
-    """The adapter that never saw this fold's groups."""
-    classifier = Classifier(SMALL_NLI, device, pick_dtype("auto", device), learns=True)
-    assert classifier.deberta is not None
-    own = [lesson for lesson in every if lesson.fold != fold]
-    texts = classifier.encode([lesson.pair for lesson in own])["input_ids"]
-    allowed = torch.zeros(len(own), 3, dtype=torch.bool)
-    allowed[:, classifier.order] = torch.tensor([lesson.allowed for lesson in own])
-    tensors = fit_adapter(
-        classifier.deberta, texts, allowed.to(device), lambda steps: progress(steps, "Adapter")
-    )
-    return Adapter(SMALL_NLI, tensors)
+# The rank and the learning rate of each judge's adapters.
+_SCHEDULES = {SMALL_NLI: (16, 1.5e-3), BASE_NLI: (8, 1e-3)}
+# The most lessons of each label that a set gives, so that a judge trains in an hour on one core.
+_MOST_FOR_FIRST = {"ragtruth-extra": 2300, "corruptions-extra": 1200, "ci_tod": 300}
+_MOST_FOR_SECOND = {
+    **{"ragtruth": 1900, "ragtruth-extra": 1100, "corruptions": 350},
+    **{"summedits": 370, "begin": 200, "wice": 130, "ci_tod": 150},
+}
+# No head learns from this set's groups, so each of the second judge's adapters starts from it.
+_COMMON = "ragtruth-extra"
 
 
 def adapted_readers(
     sets: Sequence[TrainingSet], reader: Reader, folder: Path, progress: Progress
 ) -> tuple[Reader, list[Reader]]:
-    """A reader whose adapter is the mean of the folds', and one that never saw each fold.
+    """A reader whose adapters are the means of the folds', and one that never saw each fold.
 
     Adapters are kept in `folder`, and those that are there already are not trained again.
     """
-    folder.mkdir(parents=True, exist_ok=True)
-    paths = [folder / f"without-fold-{fold}.safetensors" for fold in range(FOLDS)]
-    every: list[Lesson] = []
-    for source in sets if not all(path.is_file() for path in paths) else ():
-        rows = [one for one in label_claims(source) if one.signal == "grounding"]
-        every += thinned(source.name, lessons(progress(rows, source.name), reader))
-    for fold, path in enumerate(paths):
-        if not path.is_file():
-            write_whole(path, fit_without(fold, every, reader.device, progress).to_bytes())
-    by_fold = [read_adapter(path) for path in paths]
-    mean = Adapter(SMALL_NLI, mean_adapter([adapter.tensors for adapter in by_fold]))
-    write_whole(folder / f"{PurePath(SMALL_NLI).name}.safetensors", mean.to_bytes())
-    whole, *readers = (
-        reader.with_judges(
-            [(name, one if name == SMALL_NLI else None) for name in reader.settings.judges]
+    school = _School(sets, reader, folder, progress)
+    by_fold = {SMALL_NLI: [school.first(fold) for fold in range(FOLDS)]}
+    by_fold[BASE_NLI] = [school.second(fold) for fold in range(FOLDS)]
+    means = {
+        name: Adapter(name, mean_adapter([adapter.tensors for adapter in adapters]))
+        for name, adapters in by_fold.items()
+    }
+    for name, mean in means.items():
+        write_whole(folder / f"{PurePath(name).name}.safetensors", mean.to_bytes())
+
+    folds = ({name: each[fold] for name, each in by_fold.items()} for fold in range(FOLDS))
+    return reader.with_adapters(means), [reader.with_adapters(adapters) for adapters in folds]
+
+
+class _School:
+    def __init__(
+        self, sets: Sequence[TrainingSet], reader: Reader, folder: Path, progress: Progress
+    ) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self._sets = {source.name: source for source in sets}
+        self._reader, self._folder, self._progress = reader, folder, progress
+        self._lessons = cache(self._read)
+
+    def first(self, fold: int) -> Adapter:
+        """The small judge's adapter that never saw this fold's groups."""
+
+        def chosen() -> list[Lesson]:
+            return [
+                lesson
+                for name in self._sets
+                for label in (True, False)
+                for lesson in sample(
+                    self._lessons(name), is_clean=label, most=_MOST_FOR_FIRST.get(name)
+                )
+                if lesson.fold != fold
+            ]
+
+        return self._kept(f"first-without-fold-{fold}", SMALL_NLI, chosen)
+
+    def second(self, fold: int) -> Adapter:
+        """The same for the larger judge, which learns only from claims that could reach it."""
+
+        def chosen() -> list[Lesson]:
+            names = (name for name in _MOST_FOR_SECOND if name != _COMMON)
+            return [lesson for name in names for lesson in self._hard(name) if lesson.fold != fold]
+
+        common = self._kept("second-common", BASE_NLI, partial(self._hard, _COMMON))
+        return self._kept(f"second-without-fold-{fold}", BASE_NLI, chosen, common)
+
+    def _read(self, name: str) -> list[Lesson]:
+        claims = label_claims(self._sets[name]) if name in self._sets else []
+        rows = [one for one in claims if one.signal == "grounding"]
+        return list(lessons(self._progress(rows, name), self._reader))
+
+    def _hard(self, name: str) -> list[Lesson]:
+        """Faulty claims, and clean ones that the first judge doubts."""
+        judges = [self._reader.nli_model(SMALL_NLI, self.first(fold)) for fold in range(FOLDS)]
+        every, most = self._lessons(name), _MOST_FOR_SECOND[name]
+        doubted = (
+            lesson
+            for lesson in sample(every, is_clean=True, most=None)
+            if judges[lesson.fold].judge([lesson.pair])[0].entailment
+            < PRESETS["accurate"]["appeal_below"]
         )
-        for one in (mean, *by_fold)
-    )
-    return whole, readers
+        return [*sample(every, is_clean=False, most=most), *islice(doubted, most)]
+
+    def _kept(
+        self,
+        name: str,
+        model: str,
+        chosen: Callable[[], list[Lesson]],
+        start: Adapter | None = None,
+    ) -> Adapter:
+        path = self._folder / f"{name}.safetensors"
+        if not path.is_file():
+            write_whole(path, self._fit(model, chosen(), start).to_bytes())
+        return read_adapter(path)
+
+    def _fit(self, model: str, own: Sequence[Lesson], start: Adapter | None) -> Adapter:
+        device, (rank, rate) = self._reader.device, _SCHEDULES[model]
+        classifier = Classifier(model, device, pick_dtype("auto", device), learns=True)
+        assert classifier.deberta is not None
+        pairs = [lesson.pair if model == SMALL_NLI else lesson.wide_pair for lesson in own]
+        allowed = torch.zeros(len(own), 3, dtype=torch.bool)
+        allowed[:, classifier.order] = torch.tensor([lesson.allowed for lesson in own])
+        tensors = fit_adapter(
+            classifier.deberta,
+            start.tensors if start else new_adapter(classifier.deberta, rank),
+            classifier.encode(pairs)["input_ids"],
+            allowed.to(device),
+            rate=rate,
+            progress=lambda steps: self._progress(steps, "Adapter"),
+        )
+        return Adapter(model, tensors)

@@ -67,7 +67,10 @@ def _shipped(folder: Path) -> list[TrainingSet]:
         TrainingSet("ragtruth-extra", subset(extra, len(extra)), for_adapters=True),
         TrainingSet("corruptions", corruptions(balanced, _CORRUPTIONS)),
         TrainingSet("corruptions-extra", corruptions(prose, _EXTRA_CORRUPTIONS), for_adapters=True),
-        *(TrainingSet(name, rows[name]) for name in ("summedits", "begin", "wice", "ci_tod")),
+        TrainingSet("summedits", rows["summedits"]),
+        # It counts a personal remark as a fault, which would make any short reply suspect.
+        TrainingSet("begin", rows["begin"], is_atypical=True),
+        *(TrainingSet(name, rows[name]) for name in ("wice", "ci_tod")),
         TrainingSet("halueval", subset(rows["halueval"], _HALUEVAL_ROWS), calibrates=True),
         TrainingSet("known-facts", known_facts() * _WEIGHT_OF_KNOWN_FACTS),
         TrainingSet("wikibio", with_samples(biographies, 0), is_atypical=True),

@@ -15,11 +15,13 @@ import torch
 from torch import Tensor, nn
 from transformers.models.deberta_v2.modeling_deberta_v2 import make_log_bucket_position
 
-from halu_guard.models.precision import PackedLinear
+from halu_guard.models.precision import PackedLinear, joined
+from halu_guard.models.word_table import word_table
 
 Map = Callable[[Tensor], Tensor]
 
 MAX_TOKENS = 512
+_SMALL_WIDTH = 384
 
 
 def is_supported(config: Any) -> bool:
@@ -44,8 +46,8 @@ class _Layer:
     merge: Map
     widen: Map
     narrow: Map
-    after_attention: nn.LayerNorm
-    after_mixing: nn.LayerNorm
+    after_attention: Map
+    after_mixing: Map
 
 
 class Deberta:
@@ -55,28 +57,26 @@ class Deberta:
     """
 
     def __init__(self, model: Any, dtype: torch.dtype, *, learns: bool = False) -> None:
-        def linear(*layers: nn.Linear) -> Map:
-            weight = torch.cat([layer.weight for layer in layers]).to(dtype)
-            bias = torch.cat([layer.bias for layer in layers]).to(dtype)
-            return PackedLinear(weight, bias, packs=not learns)
+        def linear(*layers: nn.Linear, gelu: bool = False) -> PackedLinear:
+            return joined(layers, dtype, packs=not learns, gelu=gelu)
 
         base, config = model.requires_grad_(False).base_model, model.config
         self._dtype, self._heads, self._learns = dtype, config.num_attention_heads, learns
-        self._words: Tensor = base.embeddings.word_embeddings.weight
-        self._norm = base.embeddings.LayerNorm.float()
+        self._words = word_table(model.name_or_path, base.embeddings.word_embeddings.weight)
+        self._norm = _own(base.embeddings.LayerNorm)
         self._layers = [
             _Layer(
                 linear(own.query_proj, own.key_proj, own.value_proj),
                 linear(layer.attention.output.dense),
-                linear(layer.intermediate.dense),
+                linear(layer.intermediate.dense, gelu=True),
                 linear(layer.output.dense),
-                layer.attention.output.LayerNorm.float(),
-                layer.output.LayerNorm.float(),
+                _own(layer.attention.output.LayerNorm),
+                _own(layer.output.LayerNorm),
             )
             for layer in base.encoder.layer
             for own in [layer.attention.self]
         ]
-        self._head = nn.Sequential(model.pooler.dense, nn.GELU(), model.classifier).float()
+        self._head = _own(nn.Sequential(model.pooler.dense, nn.GELU(), model.classifier))
         self._positions = _by_distance(base.encoder).to(dtype)
         self._tables: dict[int, tuple[Tensor, Tensor]] = {}
         narrow, wide = config.hidden_size, config.intermediate_size
@@ -92,7 +92,7 @@ class Deberta:
     def adapted(self, adapter: Mapping[str, Tensor]) -> "Deberta":
         """This model with a low-rank term, NAME.down times NAME.up, beside the layers it names.
 
-        The two share their weights, so an adapter costs next to no memory.
+        Small layers are copied with the term in them, which is quicker. Large ones are shared.
         """
         other = copy.copy(self)
         other._layers, other._tables = list(self._layers), {}
@@ -100,22 +100,24 @@ class Deberta:
             depth, name = key.split(".")
             layer = other._layers[int(depth)]
             down, up = (adapter[f"{key}.{part}"].to(self._positions) for part in ("down", "up"))
-            changed: dict[str, Any] = {name: partial(_with_term, getattr(layer, name), down, up)}
+            linear = getattr(layer, name)
+            is_copied = not self._learns and self._positions.shape[1] <= _SMALL_WIDTH
+            new = linear.plus(down, up) if is_copied else partial(linear.beside, down, up)
+            changed: dict[str, Any] = {name: new}
             other._layers[int(depth)] = replace(layer, **changed)
         return other
 
-    def __call__(self, texts: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
-        """Each text's logits, and its first token's last state. On a CPU nothing is padded."""
-        lengths, device = [len(text) for text in texts], self._words.device
+    def __call__(self, texts: Sequence[Sequence[int]]) -> Tensor:
+        """Each text's logits. On a CPU nothing is padded."""
+        lengths, device = [len(text) for text in texts], self._positions.device
         longest, mask = max(lengths), None
         if device.type != "cpu":
             beyond = torch.arange(longest) >= torch.tensor(lengths)[:, None]
             mask = (beyond[:, None, None] * -1e4).to(device, self._dtype)
             texts = [[*text, *[0] * (longest - len(text))] for text in texts]
             lengths = [longest] * len(texts)
-        ids = torch.tensor([token for text in texts for token in text], device=device)
         starts = torch.tensor([0, *lengths[:-1]]).cumsum(0).to(device)
-        x = self._norm(self._words[ids].float())
+        x = self._norm(self._words([token for text in texts for token in text]).float())
         for depth, layer in enumerate(self._layers):
             if self._learns:
                 table = self._table(layer, longest)
@@ -131,29 +133,30 @@ class Deberta:
             if layer is self._layers[-1]:
                 x, attended = x[starts], attended[starts]
             x = layer.after_attention(x + layer.merge(attended))
-            widened = nn.functional.gelu(layer.widen(x.to(self._dtype)))
-            x = layer.after_mixing(x + layer.narrow(widened))
-        return self._head(x), x
+            x = layer.after_mixing(x + layer.narrow(layer.widen(x.to(self._dtype))))
+        return self._head(x)
 
     def _table(self, layer: _Layer, longest: int) -> tuple[Tensor, Tensor]:
-        """Scaled queries by rising distance and keys by falling, each (head, distance, width)."""
+        """Scaled queries by rising distance and keys by falling, each (head, width, distance)."""
         near = self._positions[MAX_TOKENS - longest : MAX_TOKENS + longest - 1]
-        parts = layer.project(near).view(len(near), 3, self._heads, -1).permute(1, 2, 0, 3)
-        scale = math.sqrt(3 * parts.shape[-1])
-        return (parts[0] / scale).contiguous(), (parts[1].flip(1) / scale).contiguous()
+        parts = layer.project(near).view(len(near), 3, self._heads, -1).permute(1, 2, 3, 0)
+        scale = math.sqrt(3 * parts.shape[2])
+        return (parts[0] / scale).contiguous(), (parts[1].flip(2) / scale).contiguous()
 
     def _attend(self, batch: Tensor, table: tuple[Tensor, Tensor], mask: Tensor | None) -> Tensor:
         count, length, _ = batch.shape
-        query, key, value = batch.view(count, length, 3, self._heads, -1).permute(2, 0, 3, 1, 4)
+        by_head = batch.view(count, length, 3, self._heads, -1).permute(2, 0, 3, 1, 4)
+        query, key, value = by_head.contiguous()
         scores = (query / math.sqrt(3 * query.shape[-1])) @ key.transpose(-1, -2)
         scores += _against(query, table[1])
-        scores += _against(key, table[0]).transpose(-1, -2)
+        scores += _against(key, table[0]).transpose(-1, -2).contiguous()
         attended: Tensor = (scores if mask is None else scores + mask).softmax(-1) @ value
         return attended.transpose(1, 2).reshape(count * length, -1)
 
 
-def _with_term(linear: Map, down: Tensor, up: Tensor, x: Tensor) -> Tensor:
-    return linear(x).addmm_(x @ down, up)
+def _own(module: nn.Module) -> Map:
+    """A copy, since one weight that is left in its mapped file keeps all of that in memory."""
+    return copy.deepcopy(module).float()
 
 
 def _by_distance(encoder: Any) -> Tensor:
@@ -170,8 +173,8 @@ def _by_distance(encoder: Any) -> Tensor:
 def _against(content: Tensor, table: Tensor) -> Tensor:
     """[..., a, b] is token a against the table's entry at b - a from its middle."""
     count, heads, length, _ = content.shape
-    middle, width = table.shape[1] // 2, 2 * length - 1
-    scores = content @ table[:, middle - length + 1 : middle + length].transpose(-1, -2)
+    middle, width = table.shape[2] // 2, 2 * length - 1
+    scores = content @ table[..., middle - length + 1 : middle + length]
     # Reading rows one entry short shifts each by one more place, with no copy.
     flat = scores.view(count, heads, -1)[..., length - 1 : length - 1 + length * (width - 1)]
     return torch.unflatten(flat, -1, (length, width - 1))[..., :length]

@@ -63,6 +63,12 @@ def _no_progress_bars() -> Iterator[None]:
             transformers_logging.enable_progress_bar()
 
 
+def leave_file(model: torch.nn.Module) -> None:
+    """Copy the weights that still lie in their mapped file, so that all of it leaves memory."""
+    for weight in model.parameters():
+        weight.data = weight.data.clone()
+
+
 def pick_device(wanted: str | None) -> str:
     """The device that was asked for, once it is seen to work; else a GPU, or else the CPU."""
     if wanted is None and torch.cuda.is_available():

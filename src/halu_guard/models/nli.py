@@ -1,37 +1,45 @@
 """Natural language inference: does a premise entail or contradict a hypothesis?"""
 
+import hashlib
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from halu_guard.errors import ModelError
 from halu_guard.models.adapter import Adapter
+from halu_guard.models.batching import Batcher
 from halu_guard.models.cache import Arrays, OutputCache
 from halu_guard.models.deberta import MAX_TOKENS, Deberta, is_supported
+from halu_guard.models.lanes import fair_share
 from halu_guard.models.loading import encodable, once, pretrained
 from halu_guard.models.precision import pick_dtype
 
-_BATCH_TOKENS = 1024
+_BATCH_TOKENS = 768
 _GPU_BATCH_TOKENS = 16_384
 _MAX_PADDING = 1.2
+
+Pair = tuple[str, str]
+Runner = Callable[[dict[str, Any]], Tensor]
+
+# A tokenizer changes its own settings as it works, and models may share one.
+_tokenizing = threading.Lock()
 
 
 @dataclass(frozen=True)
 class Inference:
-    """The model's view of one pair. `state` is DeBERTa's last hidden state, and else empty."""
+    """The model's view of one pair."""
 
     entailment: float
     neutral: float
     contradiction: float
     truncated: bool
-    state: NDArray[np.float32]
 
 
 class NliModel:
@@ -51,26 +59,24 @@ class NliModel:
         self._dtype = pick_dtype(precision, device)
         self._cache = cache
 
-    def load(self) -> "Classifier":
+    def load(self) -> Batcher[Pair, Arrays]:
         """Download and load the model now, not on first use."""
         key = ("nli", self.name, self._device, str(self._dtype))
-        return once(key, lambda: Classifier(self.name, self._device, self._dtype))
+        classifier = once(key, lambda: Classifier(self.name, self._device, self._dtype))
+        return classifier.batcher(self.adapter)
 
     @property
     def key(self) -> str:
         """What its outputs depend on, beside the pair."""
         return f"nli {self.name} {self._dtype} {self.adapter.digest if self.adapter else ''}"
 
-    def judge(self, pairs: Sequence[tuple[str, str]]) -> list[Inference]:
+    def judge(self, pairs: Sequence[Pair]) -> list[Inference]:
         """Judge each (premise, hypothesis)."""
         inferences = []
-        for output in self._cache.fetch(
-            self.key, pairs, lambda new: self.load()(new, self.adapter)
-        ):
+        for output in self._cache.fetch(self.key, pairs, lambda new: self.load()(new)):
             entailment, neutral, contradiction = map(float, output["probabilities"])
             truncated = bool(output["truncated"][0])
-            state = output["state"].astype(np.float32)
-            inferences.append(Inference(entailment, neutral, contradiction, truncated, state))
+            inferences.append(Inference(entailment, neutral, contradiction, truncated))
         return inferences
 
 
@@ -96,47 +102,55 @@ class Classifier:
             )
             return model, AutoTokenizer.from_pretrained(name, local_files_only=offline)
 
-        model, self._tokenizer = pretrained("NLI", name, load)
+        model, tokenizer = pretrained("NLI", name, load)
+        self._tokenizer = _shared(tokenizer)
         self.order = label_order(name, model.config.id2label)
         self._name, self._device = name, device
-        self._limit: int = min(MAX_TOKENS, self._tokenizer.model_max_length)
+        self._limit: int = min(MAX_TOKENS, tokenizer.model_max_length)
         self._lock = threading.Lock()
-        self._adapted: dict[str, Deberta] = {}
+        self._batchers: dict[str | None, Batcher[Pair, Arrays]] = {}
         model.to(device).eval()
         self.deberta = Deberta(model, dtype, learns=learns) if is_supported(model.config) else None
         # Nobody has measured what half precision does to other architectures.
         self._stock = None if self.deberta else model.float()
 
-    def encode(self, pairs: Sequence[tuple[str, str]]) -> Any:
+    def encode(self, pairs: Sequence[Pair]) -> Any:
         """The tokens of each pair, unpadded."""
-        return self._tokenizer(
-            [encodable(premise) for premise, _ in pairs],
-            [encodable(hypothesis) for _, hypothesis in pairs],
-            truncation=True,
-            max_length=self._limit,
-            split_special_tokens=True,
-        )
+        with _tokenizing:
+            return self._tokenizer(
+                [encodable(premise) for premise, _ in pairs],
+                [encodable(hypothesis) for _, hypothesis in pairs],
+                truncation=True,
+                max_length=self._limit,
+                split_special_tokens=True,
+            )
 
-    def __call__(self, pairs: list[tuple[str, str]], adapter: Adapter | None) -> list[Arrays]:
+    def batcher(self, adapter: Adapter | None) -> Batcher[Pair, Arrays]:
+        """The model with this adapter, ready to judge pairs."""
+        key = adapter.digest if adapter else None
+        with self._lock:
+            if key not in self._batchers:
+                self._batchers[key] = Batcher(partial(self._judge, self._runner(adapter)))
+            return self._batchers[key]
+
+    def _judge(self, run: Runner, pairs: list[Pair]) -> list[Arrays]:
         outputs: dict[int, Arrays] = {}
-        with self._lock, torch.inference_mode():
-            encoded, run = self.encode(pairs), self._runner(adapter)
-            lengths = [len(ids) for ids in encoded["input_ids"]]
-            size = _BATCH_TOKENS if self._device == "cpu" else _GPU_BATCH_TOKENS
-            pads_dearly = self._device == "cpu" and self.deberta is None
-            for batch in _batches(lengths, size, pads_dearly):
-                columns = {key: [column[i] for i in batch] for key, column in encoded.items()}
-                logits, states = run(columns)
-                probabilities = logits.softmax(-1)[:, self.order].cpu().numpy()
-                for row, index in enumerate(batch):
-                    outputs[index] = {
-                        "probabilities": probabilities[row].copy(),
-                        "state": states[row].half().cpu().numpy(),
-                        "truncated": np.array([lengths[index] >= self._limit]),
-                    }
+        encoded = self.encode(pairs)
+        lengths = [len(ids) for ids in encoded["input_ids"]]
+        size = _BATCH_TOKENS if self._device == "cpu" else _GPU_BATCH_TOKENS
+        for batch in _batches(lengths, size, self._device == "cpu" and self.deberta is None):
+            columns = {key: [column[i] for i in batch] for key, column in encoded.items()}
+            with torch.inference_mode(), fair_share():
+                logits = run(columns)
+            probabilities = logits.softmax(-1)[:, self.order].cpu().numpy()
+            for row, index in enumerate(batch):
+                outputs[index] = {
+                    "probabilities": probabilities[row].copy(),
+                    "truncated": np.array([lengths[index] >= self._limit]),
+                }
         return [outputs[index] for index in range(len(pairs))]
 
-    def _runner(self, adapter: Adapter | None) -> Callable[[dict[str, Any]], tuple[Tensor, Tensor]]:
+    def _runner(self, adapter: Adapter | None) -> Runner:
         model = self.deberta
         if adapter:
             if model is None or not adapter.sizes.items() <= model.sizes.items():
@@ -144,16 +158,25 @@ class Classifier:
                     f'"{self._name}" bears the name of {adapter.model}, but is another model. '
                     "Give its folder another name."
                 )
-            if adapter.digest not in self._adapted:
-                self._adapted[adapter.digest] = model.adapted(adapter.tensors)
-            model = self._adapted[adapter.digest]
+            model = model.adapted(adapter.tensors)
         return self._run_stock if model is None else lambda columns: model(columns["input_ids"])
 
-    def _run_stock(self, columns: dict[str, Any]) -> tuple[Tensor, Tensor]:
+    def _run_stock(self, columns: dict[str, Any]) -> Tensor:
         assert self._stock is not None
         padded = self._tokenizer.pad(columns, return_tensors="pt").to(self._device)
-        logits = self._stock(**padded).logits
-        return logits, logits[:, :0]
+        logits: Tensor = self._stock(**padded).logits
+        return logits
+
+
+def _shared(tokenizer: Any) -> Any:
+    """An equal tokenizer that is loaded already, if there is one. DeBERTa's takes 110 MiB."""
+    backend = getattr(tokenizer, "backend_tokenizer", None)
+    if backend is None:
+        return tokenizer
+    backend.no_truncation()
+    rules = hashlib.sha256(backend.to_str().encode()).hexdigest()
+    inputs = (*tokenizer.model_input_names, tokenizer.padding_side, str(tokenizer.pad_token))
+    return once(("tokenizer", rules, *inputs), lambda: tokenizer)
 
 
 def _batches(lengths: list[int], size: int, pads_dearly: bool) -> Iterator[list[int]]:

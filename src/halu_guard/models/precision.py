@@ -1,6 +1,7 @@
 """The number format that a model runs in, and linear layers that are quick in it."""
 
 import os
+from collections.abc import Sequence
 from functools import cache
 
 import torch
@@ -42,22 +43,47 @@ class PackedLinear(nn.Module):
     """A frozen linear layer. On x86 its weights are laid out once for oneDNN's kernels.
 
     `nn.Linear` repacks them on every call in bfloat16, and in float32 it takes MKL, which runs at
-    half speed on AMD's processors. No gradient passes through packed weights.
+    half speed on AMD's processors. No gradient passes through packed weights. With `gelu`, that
+    function follows in the same pass.
     """
 
-    def __init__(self, weight: Tensor, bias: Tensor | None, *, packs: bool = True) -> None:
+    def __init__(
+        self, weight: Tensor, bias: Tensor | None, *, packs: bool = True, gelu: bool = False
+    ) -> None:
         super().__init__()
-        self._bias = None if bias is None else bias.detach()
-        self._weight = weight.detach()
+        self._bias = None if bias is None else bias.detach().clone()
+        self._gelu = gelu
         self._is_packed = packs and weight.device.type == "cpu" and _has_onednn()
+        self._weight = weight.detach()
         if self._is_packed:
             self._weight = torch.ops.mkldnn._reorder_linear_weight(self._weight, 256)
 
     def forward(self, x: Tensor) -> Tensor:
+        return self._run(x, self._gelu)
+
+    def beside(self, down: Tensor, up: Tensor, x: Tensor) -> Tensor:
+        """The layer's output, were `down @ up` added to its weights."""
+        y = self._run(x, gelu=False).addmm_(x @ down, up)
+        return nn.functional.gelu(y) if self._gelu else y
+
+    def plus(self, down: Tensor, up: Tensor) -> "PackedLinear":
+        """A copy with that term in its weights."""
+        weight = self._weight.to_dense() + (down.float() @ up.float()).T
+        return PackedLinear(weight.to(self._weight.dtype), self._bias, gelu=self._gelu)
+
+    def _run(self, x: Tensor, gelu: bool) -> Tensor:
         if not self._is_packed:
-            return nn.functional.linear(x, self._weight, self._bias)
-        y: Tensor = torch.ops.mkldnn._linear_pointwise(x, self._weight, self._bias, "none", [], "")
-        return y
+            y = nn.functional.linear(x, self._weight, self._bias)
+            return nn.functional.gelu(y) if gelu else y
+        then: tuple[str, list[float], str] = ("gelu", [], "none") if gelu else ("none", [], "")
+        fused: Tensor = torch.ops.mkldnn._linear_pointwise(x, self._weight, self._bias, *then)
+        return fused
+
+
+def joined(layers: Sequence[nn.Linear], dtype: torch.dtype, **options: bool) -> PackedLinear:
+    """Layers that read one input, as one layer with their outputs side by side."""
+    weight = torch.cat([layer.weight for layer in layers]).to(dtype)
+    return PackedLinear(weight, torch.cat([layer.bias for layer in layers]).to(dtype), **options)
 
 
 def pack_linears(model: nn.Module) -> None:

@@ -7,18 +7,22 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from halu_guard.errors import ModelError
 from halu_guard.models.cache import Arrays, OutputCache
-from halu_guard.models.loading import encodable, once, pretrained
+from halu_guard.models.lanes import fair_share
+from halu_guard.models.loading import encodable, leave_file, once, pretrained
 from halu_guard.models.precision import pack_linears, pick_dtype
 from halu_guard.models.prefixes import Prefix, Prefixes, Rows
 from halu_guard.models.tokens import TOP_K, TokenReading
 
 # Attention is only ever read between two words of one claim, so a band of this width holds it.
 _REACH = 256
+# So many rows of logits stay in the processor's cache, which is several times quicker than all.
+_CPU_ROWS = 4
+_BLOCK = 128
 
 
 class ProxyModel:
@@ -67,6 +71,19 @@ def windows(first: int, total: int, size: int) -> Iterator[tuple[int, int, int]]
         first = end
 
 
+def _spread(logits: Tensor, written: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Per row: the largest probabilities, the surprisal of the written token, and the entropy."""
+    below = logits.float() - logits.amax(-1, keepdim=True)
+    p = below.softmax(-1)
+    # The largest entries lie in the blocks with the largest maxima, and those are quick to find.
+    blocks = p if p.shape[1] % _BLOCK == 0 else nn.functional.pad(p, (0, -p.shape[1] % _BLOCK))
+    blocks = blocks.view(len(p), -1, _BLOCK)
+    best = blocks.amax(-1).topk(min(TOP_K, blocks.shape[1])).indices
+    top = blocks.take_along_dim(best[..., None], 1).flatten(1).topk(TOP_K).values
+    least = -top[:, 0].log()
+    return top, least - below.gather(1, written[:, None])[:, 0], least - p.mul_(below).sum(-1)
+
+
 class _Reader:
     def __init__(self, name: str, device: str, dtype: torch.dtype) -> None:
         def load(offline: bool) -> tuple[Any, Any]:
@@ -85,6 +102,7 @@ class _Reader:
                 'Name one such as "HuggingFaceTB/SmolLM2-360M".'
             )
         pack_linears(self._model.to(device).eval())
+        leave_file(self._model)
         takes = inspect.signature(self._model.forward).parameters
         self._trims_logits = "logits_to_keep" in takes
         # transformers has renamed this argument, and the output of the same name.
@@ -105,7 +123,7 @@ class _Reader:
 
     def __call__(self, context: str, reply: str, window: int, prefixes: Prefixes) -> Arrays:
         window = min(window, getattr(self._model.config, "max_position_embeddings", window))
-        with self._lock, torch.inference_mode():
+        with self._lock, torch.inference_mode(), fair_share():
             before = [self._bos, *self._encode(context)["input_ids"]]
             encoded = self._encode(reply)
             ids = before + encoded["input_ids"]
@@ -149,13 +167,15 @@ class _Reader:
         options = {"logits_to_keep": count + 1} if self._trims_logits else {}
         options |= {} if past is None else {self._past: past}
         output = self._model(ids[None], use_cache=True, output_hidden_states=True, **options)
-        log_p = output.logits[0, -count - 1 : -1].float().log_softmax(-1)
-        p = log_p.exp()
+        logits = output.logits[0, -count - 1 : -1]
+        step = _CPU_ROWS if logits.is_cpu else count
+        parts = map(_spread, logits.split(step), ids[-count:].split(step))
+        top, surprisal, entropy = map(torch.cat, zip(*parts, strict=True))
         states = output.hidden_states[len(output.hidden_states) // 2][0, -count:]
         values = {
-            "top": p.topk(TOP_K).values,
-            "surprisal": -log_p.gather(1, ids[-count:, None])[:, 0],
-            "entropy": -torch.einsum("tv,tv->t", p, log_p),
+            "top": top,
+            "surprisal": surprisal,
+            "entropy": entropy,
             "attention": self._attention_band(count, reach).half(),
             "state": states.float().clamp(-6e4, 6e4).half(),
         }

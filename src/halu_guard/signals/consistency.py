@@ -11,7 +11,7 @@ from halu_guard.models.nli import Inference, NliModel
 from halu_guard.report import Evidence
 from halu_guard.signals.base import Finding, Reading
 from halu_guard.signals.grounding.corpus import Corpus, Document
-from halu_guard.signals.grounding.judging import judge
+from halu_guard.signals.grounding.judging import with_evidence
 from halu_guard.signals.grounding.retrieval import Selection
 from halu_guard.signals.grounding.signal import in_reply
 from halu_guard.signals.grounding.values import compare_values
@@ -35,6 +35,7 @@ class _View:
     corpus: Corpus
     selection: Selection
     inference: Inference
+    second: Inference | None
 
 
 class Consistency:
@@ -42,8 +43,8 @@ class Consistency:
 
     name = "consistency"
 
-    def __init__(self, nli: NliModel, embedder: Embedder) -> None:
-        self._nli = nli
+    def __init__(self, judges: Sequence[NliModel], embedder: Embedder) -> None:
+        self.judges = judges
         self._embedder = embedder
 
     def read(self, analysis: Analysis) -> Reading | None:
@@ -54,19 +55,25 @@ class Consistency:
             return None
         statements = [claim.statement for claim in analysis.claims]
         vectors = self._embedder.embed(statements)
-        by_sample = [
-            [
-                _View(one.corpus, one.selection, one.inference)
-                for one in judge(statements, vectors, Corpus([sample], self._embedder), [self._nli])
-                if one.inference
-            ]
-            for sample in samples
+        corpora = [Corpus([sample], self._embedder) for sample in samples]
+        found = [
+            (statement, with_evidence(statement, vector, corpus))
+            for statement, vector in zip(statements, vectors, strict=True)
+            for corpus in corpora
+        ]
+        first, *second = (
+            model.judge([one.pair(said, is_adapted=bool(model.adapter)) for said, one in found])
+            for model in self.judges
+        )
+        views = [
+            _View(one.corpus, one.selection, first[place], second[0][place] if second else None)
+            for place, (_, one) in enumerate(found)
         ]
         asked = {word.stem for word in find_words(analysis.exchange.question or "")}
         everything = Corpus(samples, self._embedder)
         findings: list[Finding] = [
-            _finding(analysis, index, views, everything, asked)
-            for index, views in enumerate(zip(*by_sample, strict=True))
+            _finding(analysis, index, views[start : start + len(samples)], everything, asked)
+            for index, start in enumerate(range(0, len(views), len(samples)))
         ]
         return Reading(findings, fmean(finding.value or 0 for finding in findings))
 
@@ -77,11 +84,10 @@ def _finding(
     claim = analysis.claims[index]
     rows = [_against_sample(analysis, index, view, asked) for view in views]
     features = {name: fmean(row[name] for row in rows) for name in rows[0]}
-    features |= {
-        "least_contradiction": min(row["contradiction"] for row in rows),
-        "most_entailment": max(row["entailment"] for row in rows),
-        "least_unasked_share": min(row["unasked_share"] for row in rows),
-    }
+    features["least_unasked_share"] = min(row["unasked_share"] for row in rows)
+    features |= _inferred([view.inference for view in views])
+    if seconds := [view.second for view in views if view.second]:
+        features |= {f"second_{name}": value for name, value in _inferred(seconds).items()}
     cited = sorted(
         (view for view in views if view.selection.best),
         key=lambda view: view.inference.entailment - view.inference.contradiction,
@@ -100,7 +106,7 @@ def _finding(
 def _against_sample(
     analysis: Analysis, index: int, view: _View, asked: set[str]
 ) -> dict[str, float]:
-    claim, best, inference = analysis.claims[index], view.selection.best, view.inference
+    claim, best = analysis.claims[index], view.selection.best
     wording, values = Wording(claim, view.corpus, best), compare_values(claim, view.corpus, best)
     backed = values.features["quantities"] - values.features["new_quantities"]
     compared = (
@@ -110,15 +116,25 @@ def _against_sample(
         "unasked_share beyond_first new_2grams new_3grams quantities new_quantities "
         "clashing_quantities names new_names content_words"
     )
-    return {name: float(compared[name]) for name in kept.split()} | {
-        "entailment": logit(inference.entailment),
-        "contradiction": logit(inference.contradiction),
-        "backed": inference.entailment,
-        "denied": inference.contradiction,
+    similarity = float(view.selection.similarity.max(initial=0))
+    return {name: float(compared[name]) for name in kept.split()} | {"similarity": similarity}
+
+
+def _inferred(inferences: Sequence[Inference]) -> dict[str, float]:
+    """What one judge makes of a claim, over all samples."""
+    entailed = [logit(one.entailment) for one in inferences]
+    denied = [logit(one.contradiction) for one in inferences]
+    return {
+        "entailment": fmean(entailed),
+        "contradiction": fmean(denied),
+        "most_entailment": max(entailed),
+        "least_contradiction": min(denied),
+        "backed": fmean(one.entailment for one in inferences),
+        "denied": fmean(one.contradiction for one in inferences),
         # SelfCheckGPT's measure, which leaves the neutral class out.
-        "rather_denied": inference.contradiction
-        / (inference.contradiction + inference.entailment + 1e-9),
-        "similarity": float(view.selection.similarity.max(initial=0)),
+        "rather_denied": fmean(
+            one.contradiction / (one.contradiction + one.entailment + 1e-9) for one in inferences
+        ),
     }
 
 

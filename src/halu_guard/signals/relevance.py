@@ -62,18 +62,22 @@ class Relevance:
         asked, text = question.content, question.turn.text
         features = _nearness(reply.content, asked, [node.content for node in (*recent, question)])
         features |= _swaps(exchange, reply, question, recent)
-        (inference,) = self._nli.judge(
-            [(spaced(text[-_NLI_CHARACTERS:]), spaced(exchange.response[:_NLI_CHARACTERS]))]
-        )
         features |= {
-            "entailment": logit(inference.entailment),
-            "contradiction": logit(inference.contradiction),
             "is_asked": any(is_request(text[said.start : said.end]) for said in asked.said),
             "is_short_answer": any(claim.question for claim in analysis.claims),
         }
         # "Describe it." leaves the topic to something that the conversation does not hold.
         has_topic = any(said.nouns or said.names for node in recent for said in node.content.said)
         carries_on = bool(FOLLOW_UP.match(text)) and features["to_recent"] >= _NEAR
+        is_open = bool(_OPEN_ENDED.search(text)) or not has_topic or carries_on
+        is_open = is_open or declines(exchange.response)
+        # No verdict would read this pair: beside sources, the dialogue network has no say either.
+        if not (is_open and exchange.has_sources):
+            (inference,) = self._nli.judge(
+                [(spaced(text[-_NLI_CHARACTERS:]), spaced(exchange.response[:_NLI_CHARACTERS]))]
+            )
+            features["entailment"] = logit(inference.entailment)
+            features["contradiction"] = logit(inference.contradiction)
         start = max(len(text) - _NLI_CHARACTERS, 0)
         origin, index = question.turn.origin, question.turn.index
         evidence = Evidence(
@@ -83,10 +87,7 @@ class Relevance:
             [Finding(float(v @ asked.vector), evidence=[evidence]) for v in reply.content.vectors],
             features["to_question"],
             features={name: float(value) for name, value in features.items()},
-            is_open=bool(_OPEN_ENDED.search(text))
-            or not has_topic
-            or carries_on
-            or declines(exchange.response),
+            is_open=is_open,
         )
 
 

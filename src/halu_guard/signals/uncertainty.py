@@ -18,6 +18,7 @@ from halu_guard.models.tokens import TokenReading
 from halu_guard.report import Notice
 from halu_guard.settings import Settings
 from halu_guard.signals.base import Finding, Reading
+from halu_guard.text.exposure import exposures
 from halu_guard.text.sentences import Range
 
 
@@ -61,9 +62,10 @@ class Uncertainty:
         findings = [Finding(value=score.combined if score else None) for score in shown]
         if proxy:
             own = self._score(analysis, proxy, proxy) if provider else shown
+            exposed = exposures(exchange, analysis.claims)
             findings = [
-                _with_features(finding, analysis, index, proxy, score)
-                for index, (finding, score) in enumerate(zip(findings, own, strict=True))
+                _with_features(finding, analysis, index, proxy, own[index], exposed[index])
+                for index, finding in enumerate(findings)
             ]
         values = [score.combined for score in shown if score]
         return Reading(findings, fmean(values) if values else None, warnings)
@@ -150,6 +152,7 @@ def _with_features(
     index: int,
     tokens: TokenReading,
     score: ClaimUncertainty | None,
+    exposed: dict[str, float],
 ) -> Finding:
     if score is None:
         return finding
@@ -176,6 +179,6 @@ def _with_features(
     }
     return Finding(
         value=finding.value,
-        features={name: float(value) for name, value in features.items()},
+        features={name: float(value) for name, value in features.items()} | exposed,
         state=tokens.state[every].astype(np.float32).mean(axis=0),
     )

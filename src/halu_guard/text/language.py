@@ -55,7 +55,7 @@ def detect(text: str) -> Language | None:
     # Names look foreign in any language.
     if sum(word.islower() for word in latin) < max(_MIN_WORDS, len(latin) / 3):
         return None
-    chances = dict(_identifier().rank(text.encode(errors="ignore")))
+    chances = dict(identifier().rank(text.encode(errors="ignore")))
     likeliest = max(chances, key=chances.__getitem__)
     if likeliest in _AS_ENGLISH:
         return "en"
@@ -63,7 +63,8 @@ def detect(text: str) -> Language | None:
 
 
 @cache
-def _identifier() -> Any:
+def identifier() -> Any:
+    """py3langid's model, which takes a second to load."""
     from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
     return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

@@ -7,9 +7,12 @@ from statistics import fmean
 
 from halu_guard.formulas.projections import logit
 from halu_guard.signals.base import Finding, Reading
+from halu_guard.signals.grounding.signal import GroundingFinding
 
 # Invented claims come in runs, so a claim is also judged by these features of the others.
 _CONTEXT = "unasked_share new_3grams entailment rather_denied surprisal_mean entropy_mean".split()
+# Squashed, a judge that is sure would count for little more than one that leans.
+_ALSO_UNSQUASHED = ("entailment", "second_entailment")
 # The verdict rests on a few claims, so that a long reply is not flagged for its length alone.
 _WORST_CLAIMS = 3
 
@@ -25,14 +28,27 @@ def head_findings(signal: str, readings: Mapping[str, Reading]) -> list[Finding]
     ]
 
 
-def own_inputs(finding: Finding) -> dict[str, float]:
-    """One claim's features, squashed."""
-    return {name: _squash(value) for name, value in finding.features.items()}
+def appeal_of(finding: Finding) -> dict[str, float]:
+    """What the second judge found, which is nothing if it was not asked."""
+    return finding.appeal if isinstance(finding, GroundingFinding) else {}
+
+
+def with_appeals(findings: Sequence[Finding]) -> list[Finding]:
+    """The findings with the second judge's features beside the first's."""
+    return [
+        replace(one, features=one.features | {f"second_{n}": v for n, v in appeal_of(one).items()})
+        for one in findings
+    ]
+
+
+def squashed(features: Mapping[str, float]) -> dict[str, float]:
+    """Large values are drawn in, so that no count outweighs the rest."""
+    return {name: math.copysign(math.log1p(abs(v)), v) for name, v in features.items()}
 
 
 def claim_inputs(findings: Sequence[Finding]) -> list[dict[str, float]]:
     """Each claim's features, squashed, with its place in the reply and its neighbours' features."""
-    own = [own_inputs(finding) for finding in findings]
+    own = [squashed(finding.features) for finding in findings]
     columns = {
         name: [features.get(name, 0.0) for features in own]
         for name in _CONTEXT
@@ -51,10 +67,16 @@ def claim_inputs(findings: Sequence[Finding]) -> list[dict[str, float]]:
             "brevity": 1 / len(own),
         }
         row = features | near | means | place
-        # The same feature weighs differently beside records, and in a short reply.
-        gate = findings[index].features.get("has_records")
-        if gate is not None:
-            gates = {"records": gate, "brevity": place["brevity"]}
+        # The same feature weighs differently in a long text on records, and in a short reply.
+        found = findings[index].features
+        records, brevity = found.get("has_records"), place["brevity"]
+        if records is not None:
+            row |= {f"raw_{name}": found[name] for name in _ALSO_UNSQUASHED if name in found}
+            gates = {
+                "long_on_records": records * (1 - brevity),
+                "short_on_records": records * brevity,
+                "short_on_prose": (1 - records) * brevity,
+            }
             row |= {f"{name}*{by}": v * gates[by] for name, v in row.items() for by in gates}
         inputs.append(row)
     return inputs
@@ -63,7 +85,3 @@ def claim_inputs(findings: Sequence[Finding]) -> list[dict[str, float]]:
 def reply_input(scores: Sequence[float]) -> float:
     """The log-odds that any of the worst claims is hallucinated, were they independent."""
     return logit(1 - math.prod(1 - score for score in sorted(scores)[-_WORST_CLAIMS:]))
-
-
-def _squash(value: float) -> float:
-    return math.copysign(math.log1p(abs(value)), value)

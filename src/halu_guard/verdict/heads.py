@@ -2,16 +2,27 @@
 
 from collections.abc import Mapping
 
-from halu_guard.formulas.projections import logit, sigmoid
+from halu_guard.formulas.projections import logit
 from halu_guard.signals.base import Finding, Reading
 from halu_guard.signals.consistency import ConsistencyFinding
 from halu_guard.signals.grounding.signal import GroundingFinding
-from halu_guard.verdict.features import claim_inputs, head_findings, own_inputs, reply_input
+from halu_guard.verdict.features import (
+    appeal_of,
+    claim_inputs,
+    head_findings,
+    reply_input,
+    squashed,
+    with_appeals,
+)
 from halu_guard.verdict.outcome import ClaimVerdict, Part
-from halu_guard.verdict.weights import Head, Logistic, Scorer, Weights
+from halu_guard.verdict.weights import Head, Logistic, Scorer, Weights, blended
 
-# In order of precedence, each with the setting that its full form depends on.
-HEADS = {"grounding": "judges", "consistency": "proxy", "uncertainty": "proxy"}
+# In order of precedence, each with the settings that its full form depends on.
+HEADS = {
+    "grounding": ("judges",),
+    "consistency": ("proxy", "sample_judges"),
+    "uncertainty": ("proxy",),
+}
 
 
 def leading_head(readings: Mapping[str, Reading]) -> str | None:
@@ -25,42 +36,34 @@ def head_part(
 ) -> tuple[Part, Scorer]:
     """The scores, and the form of the head that fits the models in `provenance`."""
     head: Head = getattr(weights, signal)
-    findings, model = head_findings(signal, readings), HEADS[signal]
+    findings = head_findings(signal, readings)
     states: list[list[float]] = [[] if f.state is None else f.state.tolist() for f in findings]
     same_width = max(map(len, states)) == len(head.full.claim.state)
-    fits = same_width and head.trained_with.get(model) == provenance[model]
+    fits = same_width and all(head.trained_with.get(n) == provenance[n] for n in HEADS[signal])
     scorer = head.full if fits else head.portable
     inputs = claim_inputs(findings)
-    scores = [scorer.claim(*one) for one in zip(inputs, states, strict=True)]
-    if fits and head.appeal:
-        scores = _with_appeal(scores, findings, head.appeal)
+    scores = list(map(blended(scorer.claim, scorer.biography), inputs, states))
+    if scorer.appeal:
+        for place, both in enumerate(claim_inputs(with_appeals(findings))):
+            if appeal_of(findings[place]):
+                scores[place] = scorer.appeal(both)
+    contradiction = head.contradiction if fits else head.plain_contradiction
     claims = [
-        _claim(finding, score, _is_contradicted(finding, head, fits))
+        _claim(finding, score, _is_contradicted(finding, contradiction))
         for finding, score in zip(findings, scores, strict=True)
     ]
     return Part(scorer.reply({"claims": reply_input(scores)}), claims), scorer
 
 
-def _with_appeal(scores: list[float], findings: list[Finding], model: Logistic) -> list[float]:
-    """Both judges' heads give probabilities, so the mean of their log-odds needs no new scale."""
-    appeals = [one.appeal if isinstance(one, GroundingFinding) else None for one in findings]
-    # Of a neighbour that the second judge did not read, its head sees what the first found.
-    inputs = claim_inputs([a or own for a, own in zip(appeals, findings, strict=True)])
-    joined = list(scores)
-    for place, appeal in enumerate(appeals):
-        if appeal and appeal.state is not None:
-            second = model(inputs[place], appeal.state.tolist())
-            joined[place] = sigmoid((logit(scores[place]) + logit(second)) / 2)
-    return joined
-
-
-def _is_contradicted(finding: Finding, head: Head, fits: bool) -> bool:
+def _is_contradicted(finding: Finding, model: Logistic | None) -> bool:
     """Whether the sources say otherwise rather than nothing, by every judge that read the claim."""
-    if not isinstance(finding, GroundingFinding):
+    if model is None:
         return False
-    first = head.contradiction if fits else head.plain_contradiction
-    views = ((first, finding), (head.plain_contradiction, finding.appeal))
-    return sum(logit(model(own_inputs(own))) for model, own in views if model and own) > 0
+    views = [finding.features]
+    # The larger model takes text that has no word in common with the sources for a denial.
+    if (second := appeal_of(finding)) and finding.features.get("unasked_share", 0) < 1:
+        views.append(finding.features | second)
+    return sum(logit(model(squashed(view))) for view in views) > 0
 
 
 def _claim(finding: Finding, score: float, is_contradicted: bool) -> ClaimVerdict:

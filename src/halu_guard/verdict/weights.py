@@ -1,7 +1,8 @@
 """The trained verdict as it is stored: JSON, format version 1."""
 
 import json
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Literal
@@ -34,10 +35,37 @@ class Logistic(_Stored):
         return sigmoid(total)
 
 
+ClaimModel = Callable[[Mapping[str, float], Sequence[float]], float]
+
+
+def person_share(inputs: Mapping[str, float]) -> float:
+    """How far a claim's reply is about a person, from 0 to 1. Inputs are squashed."""
+    return min(math.expm1(inputs.get("on_a_person", 0.0)), 1.0)
+
+
+def blended(claim: Logistic, biography: Logistic | None) -> ClaimModel:
+    """Invented lives have signs of their own, and so a model of their own."""
+
+    def score(inputs: Mapping[str, float], state: Sequence[float]) -> float:
+        share = person_share(inputs)
+        if biography is None or not share:
+            return claim(inputs, state)
+        own, other = logit(biography(inputs, state)), logit(claim(inputs, state))
+        return sigmoid(share * own + (1 - share) * other)
+
+    return score
+
+
 class Scorer(_Stored):
-    """Scores each claim, then the reply from its claims."""
+    """Scores each claim, then the reply from its claims.
+
+    A claim that the second judge read is scored by `appeal`, and any other by `claim` and
+    `biography` blended.
+    """
 
     claim: Logistic
+    biography: Logistic | None = None
+    appeal: Logistic | None = None
     reply: Logistic
     threshold: Probability
 
@@ -46,14 +74,13 @@ class Head(_Stored):
     """The verdict for one signal.
 
     `full` reads a hidden state or an adapted judge, and means nothing under other models;
-    `portable` takes over then. `appeal` scores a claim by the second judge, and `contradiction`
-    tells the two kinds of ungrounded claim apart, as `plain_contradiction` does by a plain model.
+    `portable` takes over then. `contradiction` tells the two kinds of ungrounded claim apart, as
+    `plain_contradiction` does by a plain model.
     """
 
     trained_with: dict[str, str]
     full: Scorer
     portable: Scorer
-    appeal: Logistic | None = None
     contradiction: Logistic | None = None
     plain_contradiction: Logistic | None = None
 

@@ -57,9 +57,9 @@ def documents(exchange: Exchange) -> list[Document] | None:
 
 
 class Corpus:
-    """The passages of several documents, in their order."""
+    """The passages of several documents, in their order. No embedder gives no `vectors`."""
 
-    def __init__(self, texts: Sequence[Document], embedder: Embedder) -> None:
+    def __init__(self, texts: Sequence[Document], embedder: Embedder | None) -> None:
         self.passages: list[Passage] = []
         self.owners: list[Document] = []
         # By the identity of a document, the places of its fields.
@@ -104,7 +104,7 @@ class Corpus:
 # Room for a long conversation's turns, so that a new turn embeds only what is new.
 @cached(LRUCache(_REMEMBERED_PASSAGES, lambda known: len(known[0]) + 1), lock=threading.Lock())
 def _prepare(
-    text: str, is_users: bool, embedder: Embedder
+    text: str, is_users: bool, embedder: Embedder | None
 ) -> tuple[list[Passage], NDArray[np.float32]]:
     passages = []
     for statement in statements(text):
@@ -116,4 +116,5 @@ def _prepare(
             quantities = find_quantities(statement.wording)
             quantities += weekdays_spanned(statement.wording, quantities)
             passages.append(Passage(statement, words, vocabulary(words), quantities))
-    return passages, embedder.embed([passage.statement.wording for passage in passages])
+    wordings = [passage.statement.wording for passage in passages]
+    return passages, embedder.embed(wordings) if embedder else np.zeros(0, np.float32)

@@ -34,11 +34,11 @@ _ABOUT_THE_SOURCES = re.compile(
 class GroundingFinding(Finding):
     """`spans` are the words that the sources lack; `clashes` are those that they say otherwise.
 
-    `appeal` has the same features by the second judge, if that was asked, and its hidden state.
+    `appeal` has the first judge's features as the second found them, if that was asked.
     """
 
     clashes: list[Span] = field(default_factory=list)
-    appeal: Finding | None = None
+    appeal: dict[str, float] = field(default_factory=dict)
 
 
 class Grounding:
@@ -49,7 +49,8 @@ class Grounding:
     def __init__(self, judges: Sequence[NliModel], embedder: Embedder, appeal_below: float) -> None:
         self.judges = judges
         self._appeal_below = appeal_below
-        self._embedder = embedder
+        # With no judge, embedding the sources would be most of the work.
+        self._embedder = embedder if judges else None
 
     def read(self, analysis: Analysis) -> Reading | None:
         """A claim's value is one minus its entailment, or with no judge its share of new words."""
@@ -88,8 +89,8 @@ class Grounding:
             return bool(values.clashing or fields.clashing or fields.absent)
 
         statements = [claim.statement for claim in claims]
-        vectors = self._embedder.embed(statements)
-        return judge(statements, vectors, corpus, self.judges, is_doubted)
+        vectors = self._embedder.embed(statements) if self._embedder else [None] * len(claims)
+        return judge(statements, list(vectors), corpus, self.judges, is_doubted)
 
 
 def _asked(exchange: Exchange) -> set[str]:
@@ -136,16 +137,13 @@ def _finding(
         "about_sources": bool(_ABOUT_THE_SOURCES.search(claim.statement)),
     }
     features = {name: float(value) for name, value in features.items()}
-    appeal = None
-    if second := judged.appeal:
-        appeal = Finding(features=features | _inferred(second, comparison), state=second.state)
     return GroundingFinding(
         value=features.get("doubt", features["unasked_share"]),
         evidence=[corpus.evidence(place) for place in shown],
         spans=in_reply(claim, comparison.absent or wording.new_phrases()),
         clashes=in_reply(claim, comparison.clashing),
         features=features,
-        appeal=appeal,
+        appeal=_inferred(judged.appeal, comparison),
     )
 
 

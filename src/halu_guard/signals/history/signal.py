@@ -10,7 +10,7 @@ from halu_guard.report import Notice, Span
 from halu_guard.signals.base import Finding, Reading
 from halu_guard.signals.history.excuses import is_excused
 from halu_guard.signals.history.pairs import clashing, pair_features
-from halu_guard.signals.history.witnesses import Past, Witness
+from halu_guard.signals.history.witnesses import Past, Witness, only_asks
 from halu_guard.text.claims import Claim
 from halu_guard.text.quantities import find_quantities
 from halu_guard.text.words import find_words, spaced
@@ -58,6 +58,8 @@ class History:
         """A value is the strongest contradiction that nothing excuses."""
         if not analysis.exchange.turns:
             return None
+        if len(analysis.exchange.turns) == 1 and only_asks(analysis.exchange.turns[0]):
+            return Reading([HistoryFinding() for _ in analysis.claims])
         nodes = self._graph.nodes(analysis.exchange)
         fresh = {("history", index) for index in analysis.exchange.tool_results}
         earlier = [

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from halu_guard.exchange import Role
+from halu_guard.exchange import Role, Turn
 from halu_guard.graph.turns import Node, Said
 from halu_guard.report import Evidence
 from halu_guard.text import cues
+from halu_guard.text.quantities import find_quantities
+from halu_guard.text.records import statements
 from halu_guard.text.speech_acts import is_question, is_request
 
 # Each side has its own quota, so that an assistant that repeats itself cannot crowd out the rest.
@@ -96,6 +98,14 @@ class Past:
                 chosen[index] = witness
                 seen.add(key)
         return [chosen[index] for index in sorted(chosen)]
+
+
+def only_asks(turn: Turn) -> bool:
+    """Whether a turn holds nothing that could bind a reply, which is told without any model."""
+    texts = [turn.text[one.start : one.end] for one in statements(turn.text)]
+    return turn.role == "user" and all(
+        is_request(text) and not (is_question(text) and find_quantities(text)) for text in texts
+    )
 
 
 def _binds(witness: Witness, claim: Said) -> bool:
