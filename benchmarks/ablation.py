@@ -13,10 +13,12 @@ from sklearn.metrics import roc_auc_score
 
 from halu_guard.cli.terminal import with_progress
 from halu_guard.lab.baseline import WordOverlap
+from halu_guard.lab.claims import Claims
 from halu_guard.lab.examples import Example, fold_of, label_claims, make_example
-from halu_guard.lab.judges import FOLDS, adapted_readers
+from halu_guard.lab.judges import adapted_readers
+from halu_guard.lab.lessons import FOLDS
 from halu_guard.lab.recipe import gather
-from halu_guard.lab.training import Claims, fit_scorer
+from halu_guard.lab.training import fit_scorer
 from halu_guard.reader import Reader
 from halu_guard.settings import resolve
 
@@ -68,7 +70,8 @@ def report(by_signal: dict[str, list[Example]]) -> None:
         by_signal["grounding"],
         {
             "all": without(),
-            "without the judge": without(JUDGE),
+            "without the second judge": without("second_"),
+            "without both judges": without(JUDGE, "second_"),
             "without words and names": without(WORDS),
             "without values and fields": without(VALUES),
             "without the neighbouring claims": without(NEIGHBOURS),

@@ -22,10 +22,18 @@ from sklearn.metrics import roc_auc_score
 from halu_guard import Detector, Exchange
 from halu_guard.lab.baseline import WordOverlap
 from halu_guard.lab.recipe import subset
-from halu_guard.lab.rows import read_rows
+from halu_guard.lab.rows import Row, read_rows
 from halu_guard.lab.sampled import SAMPLES, with_samples
 
 PEERS = {peer.name: peer for peer in (LettuceDetectBase, SelfCheckNli)}
+
+
+def one_per_source(path: Path, count: int) -> list[Row]:
+    groups = {}
+    for row in read_rows(path):
+        groups.setdefault(row.group, []).append(row)
+    # Each group's replies come from several models, which take turns too.
+    return subset([own[place % len(own)] for place, own in enumerate(groups.values())], count)
 
 
 def scorer(name: str) -> Callable[[Exchange], float | None]:
@@ -50,12 +58,7 @@ def main() -> None:
     parser.add_argument("--presets", nargs="+", default=["accurate", "default", "fast"])
     parser.add_argument("--no-memory", action="store_true")
     options = parser.parse_args()
-    groups = {}
-    for row in read_rows(options.file):
-        groups.setdefault(row.group, []).append(row)
-    # Each group's replies come from several models, which take turns too.
-    rows = [own[place % len(own)] for place, own in enumerate(groups.values())]
-    warm_up, *rows = subset(rows, options.rows + 1)
+    warm_up, *rows = one_per_source(options.file, options.rows + 1)
     peer = LettuceDetectBase if rows[0].exchange.sources else SelfCheckNli
     if peer is SelfCheckNli:
         (warm_up,), rows = with_samples([warm_up], 1), with_samples(rows, SAMPLES)
@@ -68,9 +71,7 @@ def main() -> None:
             seconds[name].append(time.perf_counter() - start)
     labels = [row.label for row in rows]
     theirs = np.percentile(seconds[peer.name][1:], [50, 95])
-    longest = sorted((row.exchange for row in rows), key=lambda one: len(one.model_dump_json()))[
-        -3:
-    ]
+    longest = sorted((row.exchange for row in rows), key=lambda one: -len(one.model_dump_json()))
     print(
         "| | p50 | p95 | Times as quick, p50 | p95 | Peak memory | AUROC |\n|---" + "|---" * 6 + "|"
     )
@@ -78,7 +79,7 @@ def main() -> None:
         ours, memory = np.percentile(seconds[name][1:], [50, 95]), ""
         if not options.no_memory:
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                memory = f"{pool.submit(peak_gib, name, longest).result():.2f} GiB"
+                memory = f"{pool.submit(peak_gib, name, longest[:3]).result():.2f} GiB"
         is_scored = name not in PEERS and len(set(labels)) > 1
         auroc = f"{roc_auc_score(labels, scores[name][1:]):.2f}" if is_scored else ""
         cells = [f"{t:.2f} s" for t in ours] + [f"{ratio:.1f}" for ratio in theirs / ours]

@@ -1,6 +1,6 @@
 """The trained verdict's recipe on WikiBio, out of fold, with 5 samples and with none.
 
-python benchmarks/wikibio_trained.py DATA --cache DIR
+python benchmarks/wikibio_trained.py DATA --preset accurate --cache DIR
 """
 
 import argparse
@@ -11,13 +11,13 @@ from rich.console import Console
 from rich.progress import track
 
 from halu_guard.lab.baseline import WordOverlap
+from halu_guard.lab.claims import Claims
 from halu_guard.lab.examples import Example, label_claims, make_example
 from halu_guard.lab.recipe import WIKIBIO, gather
-from halu_guard.lab.training import Claims
 from halu_guard.lab.wikibio import COLUMNS, chance, five_metrics, labelled_sentences
 from halu_guard.logs import read_lines
 from halu_guard.reader import Reader
-from halu_guard.settings import Settings
+from halu_guard.settings import resolve
 
 DRAWS = 300
 
@@ -78,8 +78,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--cache", type=Path, help="keeps model outputs, so that a run can resume")
+    parser.add_argument("--preset", default="default")
     options = parser.parse_args()
-    reader = Reader(Settings(cache=options.cache))
+    reader = Reader(resolve(options.preset, {"cache": options.cache}))
     work = [
         (s, one)
         for s in gather([options.data])
