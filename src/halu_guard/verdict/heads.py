@@ -61,9 +61,15 @@ def _is_contradicted(finding: Finding, model: Logistic | None) -> bool:
         return False
     views = [finding.features]
     # The larger model takes text that has no word in common with the sources for a denial.
-    if (second := appeal_of(finding)) and finding.features.get("unasked_share", 0) < 1:
+    if (second := appeal_of(finding)) and not _is_all_new(finding.features):
         views.append(finding.features | second)
     return sum(logit(model(squashed(view))) for view in views) > 0
+
+
+def _is_all_new(features: Mapping[str, float]) -> bool:
+    """Whether the sources lack every content word that the claim adds to the question."""
+    added = round(features["content_words"] * (1 - features["asked_share"]))
+    return 0 < added == features["unasked_words"]
 
 
 def _claim(finding: Finding, score: float, is_contradicted: bool) -> ClaimVerdict:
