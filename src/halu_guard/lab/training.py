@@ -29,7 +29,9 @@ Figures = dict[str, dict[str, float]]
 
 # F1 is nearly flat over a wide range of thresholds, and its peak moves with any change.
 _F1_SLACK = 0.005
-_FALSE_ALARMS_WITHOUT_SOURCES = 0.05
+# Without sources a flag must be rare on clean replies: 5%. With no evidence at all, the checks
+# within a reply take one of those five.
+_FALSE_ALARMS = {"consistency": 0.05, "uncertainty": 0.04}
 # The kind reads only how a claim meets its evidence. Given the reply's shape too, it learns that
 # a short reply is a corrupted row, and those are mostly contradictions.
 _KIND_FEATURES = (
@@ -99,9 +101,8 @@ def fit_scorer(claims: Claims) -> tuple[Scorer, Scores]:
     if claims.signal == "grounding":
         threshold = best_f1_threshold(labels[calibrating], scores[calibrating], _F1_SLACK)
     else:
-        # Without sources a flag must be rare on clean replies, and likelier right than wrong.
         clean = scores[calibrating & ~labels]
-        threshold = max(false_alarm_threshold(clean, _FALSE_ALARMS_WITHOUT_SOURCES), 0.5)
+        threshold = false_alarm_threshold(clean, _FALSE_ALARMS[claims.signal])
     claim, biography = claims.fit()
     appeal = claims.fit_appeal()
     scorer = Scorer(
