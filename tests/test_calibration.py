@@ -7,6 +7,7 @@ from pytest import approx
 
 from halu_guard import Detector, InputError
 from halu_guard.cli.calibrate import calibrate
+from halu_guard.cli.setup import train, train_dialogue
 from halu_guard.lab.metrics import false_alarm_threshold
 from halu_guard.settings import SMALL_NLI
 from halu_guard.verdict.weights import Scaling, load_weights
@@ -66,13 +67,23 @@ def test_calibration_makes_another_model_calibrated_and_no_other(tmp_path):
 
 @pytest.mark.parametrize(
     ("rows", "reason"),
-    [({"groups": 5}, "at least 15"), ({"flipped": True}, "1 means hallucinated")],
+    [({"groups": 5}, "5 with label 1"), ({"flipped": True}, "1 means hallucinated")],
 )
 def test_rows_that_cannot_calibrate_write_nothing_and_say_why(tmp_path, capsys, rows, reason):
     with pytest.raises(InputError, match="No file was written"):
         calibrate(write_rows(tmp_path / "rows", **rows), tmp_path / "out.json", preset="fast")
     assert reason in " ".join(capsys.readouterr().out.split())
     assert not (tmp_path / "out.json").exists()
+
+
+@pytest.mark.parametrize("command", [calibrate, train, train_dialogue])
+def test_labelled_rows_are_never_written_over(tmp_path, command):
+    rows = write_rows(tmp_path / "rows.jsonl")
+    before = rows.read_bytes()
+    (out := tmp_path / "link").symlink_to(rows)
+    with pytest.raises(InputError, match="would be written over"):
+        command(rows if command is calibrate else [rows], out)
+    assert rows.read_bytes() == before
 
 
 def test_calibration_for_another_preset_is_refused(tmp_path):

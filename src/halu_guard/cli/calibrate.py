@@ -50,7 +50,7 @@ def calibrate(
     from halu_guard.lab import calibration as lab
     from halu_guard.lab.rows import read_rows
 
-    require_writable(out)
+    require_writable(out, [file])
     changes = options.given(cache=cache, proxy=proxy, nli=nli, dialogue=dialogue)
     detector = Detector(preset=preset, calibration=calibration, device=device, **changes)
     weights = load_weights(preset, calibration)

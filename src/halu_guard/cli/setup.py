@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -58,7 +59,7 @@ def train(
     from halu_guard.lab.training import train_weights
     from halu_guard.reader import Reader
 
-    require_writable(out)
+    require_writable(out, data)
     load_weights(preset)
     sets = gather(data)
     dialogues = [one for path in data if path.is_dir() for one in read_dialogues(path / DIAHALU)]
@@ -89,7 +90,7 @@ def train_dialogue(
     from halu_guard.lab.dialogue.training import train_network
     from halu_guard.reader import Reader
 
-    require_writable(out)
+    require_writable(out, data)
     dialogues = [dialogue for path in data for dialogue in read_dialogues(path)]
     reader = Reader(resolve("default", options.given(cache=cache, proxy=proxy, nli=nli)), device)
     model, figures = train_network(dialogues, reader, with_progress)
@@ -98,8 +99,10 @@ def train_dialogue(
     _print_figures(figures)
 
 
-def require_writable(out: Path) -> None:
+def require_writable(out: Path, read: Sequence[Path]) -> None:
     """Fail before a long run, not after it."""
+    if out.exists() and any(path.exists() and out.samefile(path) for path in read):
+        raise InputError(f"{out} holds your rows, and would be written over. Name another --out.")
     if out.is_dir() or not os.access(out.parent, os.W_OK):
         raise InputError(
             f"Cannot write {out}. Name a file in a folder that exists and is writable."

@@ -76,8 +76,12 @@ def _fitted(head: str, models: dict[str, str], scored: list[_Scored], rate: floa
         np.array([one.score for one in scored]),
     )
     groups = np.array([one.row.group for one in scored])
-    if min(len(set(groups[labels])), len(set(groups[~labels]))) < MIN_PER_LABEL:
-        problem = f"it takes at least {MIN_PER_LABEL} of each label, in different groups"
+    faulty, clean = len(set(groups[labels])), len(set(groups[~labels]))
+    if min(faulty, clean) < MIN_PER_LABEL:
+        problem = (
+            f'it takes at least {MIN_PER_LABEL} of each label, each in another "group"; there are '
+            f"{faulty} with label 1 and {clean} with label 0"
+        )
         return Fitted(title, len(scored), problem=problem)
     design = Design([{"score": logit(score)} for score in raw])
 
