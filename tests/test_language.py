@@ -24,6 +24,7 @@ LIBRARY = "青河图书馆建于1987年，每天上午九点开门。"
         ({"response": "Die Fähre legt jeden Morgen um neun Uhr ab."}, "other"),
         ({"response": "Le musée est fermé le lundi."}, "other"),
         ({"response": "La tienda abre a las nueve."}, "other"),
+        ({"response": "En el ferry caben 120 personas.", "prompt": "¿Cuántas caben?"}, "other"),
         ({"response": "De winkel is op maandag gesloten."}, "other"),
         ({"response": "The library opens at nine.", "sources": [LIBRARY]}, "other"),
     ],

@@ -40,7 +40,7 @@ def analyse(
     """Parse the claims, find their triples and link them."""
     warnings = []
     if not pipeline.has_parser:
-        message = f"spaCy's pipeline is missing, so there are no triples. {pipeline.cure}"
+        message = f"spaCy has no parser for this text, so there are no triples. {pipeline.cure}"
         warnings.append(Notice(code="no_parser", message=message))
     docs = pipeline.parse([claim.text for claim in claims])
     found = extractor.triples(docs)

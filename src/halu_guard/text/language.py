@@ -40,7 +40,8 @@ def language_of(exchange: Exchange) -> Language:
     ]
     if 2 * sum(one in ("zh", "other") for one in sources) > len(sources):
         return "other"
-    return said or detect(exchange.question or "") or "en"
+    question = exchange.question or ""
+    return said or detect(question) or detect(f"{question} {prose}") or "en"
 
 
 def detect(text: str) -> Language | None:
