@@ -40,6 +40,12 @@ def test_samples_that_are_not_compared_are_named(detector, known):
     assert "samples_not_compared" in {warning.code for warning in report.warnings}
 
 
+@pytest.mark.parametrize(("other", "codes"), [("I don't know.", ["samples_silent"]), ("1934.", [])])
+def test_samples_that_all_decline_are_named(detector, other, codes):
+    report = detector.check(PRIZE, samples=["Sorry, I cannot say.", other])
+    assert [warning.code for warning in report.warnings] == codes
+
+
 def test_reply_that_contradicts_itself_points_to_its_own_sentence(detector):
     reply = "The bridge was finished in 1932. It is painted red. The bridge was finished in 1958."
     *_, last = detector.check(reply).sentences

@@ -57,7 +57,8 @@ def test_reply_that_the_samples_back_passes():
     ("options", "reply", "known"),
     [
         ({"samples": 0}, GUESS, {}),
-        ({}, RIGHT, {}),
+        ({}, "The ferry holds many people. Dogs are welcome.", {}),
+        ({}, RIGHT, {"messages": [{"role": "user", "content": "Does it hold 120?"}]}),
         ({}, "Hello!", {}),
         ({"max_attempts": 1}, f"{GUESS} {WRONG}", {}),
         ({}, GUESS, {"sources": [DOCUMENT]}),
@@ -68,6 +69,19 @@ def test_reply_that_the_samples_back_passes():
 def test_no_sample_is_drawn_unasked_without_doubt_or_with_evidence(options, reply, known):
     result, calls = run(sampling(**options), reply, **known)
     assert (len(calls), result.metadata["halu_guard"]["samples"]) == (1, 0)
+
+
+@pytest.mark.parametrize("reply", [RIGHT, "It was built in Oslo.", "Oslo built it."])
+def test_new_name_or_number_is_in_doubt_at_a_low_score(reply):
+    result, _ = run(sampling(), reply, OTHER, OTHER)
+    assert (result.report.score, result.samples) == (0.1, [OTHER] * 2)
+
+
+def test_real_guard_catches_a_short_guess_by_its_samples(detector):
+    asked = [{"role": "user", "content": "When was the Tarnow lighthouse built?"}]
+    replies = [f"The Tarnow lighthouse was built in {year}." for year in (1872, 1904, 1851)]
+    result, _ = run(Guard(detector, max_attempts=1, samples=2), *replies, messages=asked)
+    assert (result.report.kind, result.report.basis) == ("non_factual", ["samples"])
 
 
 def test_copies_of_a_long_reply_are_no_agreement():

@@ -18,12 +18,30 @@ IDENTICAL = Notice(
 
 
 def is_in_doubt(exchange: Exchange, report: Report) -> bool:
-    """Nothing backs or refutes the reply, and its score is at least half the threshold."""
+    """Nothing backs or refutes the reply, and it scores high or brings a name or a number."""
     has_sources = exchange.has_sources or "sources" in report.basis
     if has_sources or report.score is None or report.kind not in (None, "non_factual"):
         return False
-    is_unverified = not all(sentence.supported for sentence in report.sentences)
-    return is_unverified and report.score >= _DOUBT * report.threshold
+    unverified = [sentence.text for sentence in report.sentences if not sentence.supported]
+    if not unverified:
+        return False
+    return report.score >= _DOUBT * report.threshold or _adds_specifics(unverified, exchange)
+
+
+def _adds_specifics(claims: Sequence[str], exchange: Exchange) -> bool:
+    """A short answer scores low whether it is true or not, so only samples can tell.
+
+    A capital that opens a later claim is no sign of a name. In the first it may be the answer.
+    """
+    from halu_guard.text.words import find_words  # This pulls in spaCy.
+
+    known = {word.stem for turn in exchange.turns for word in find_words(turn.text)}
+    return any(
+        claim[word.start].isdigit() or (word.content and claim[word.start].isupper())
+        for place, claim in enumerate(claims)
+        for order, word in enumerate(find_words(claim))
+        if word.stem not in known and (order or not place or claim[word.start].isdigit())
+    )
 
 
 def are_copies(samples: Sequence[str], reply: str) -> bool:

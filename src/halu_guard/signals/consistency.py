@@ -8,7 +8,7 @@ from halu_guard.formulas.projections import logit
 from halu_guard.graph.analysis import Analysis
 from halu_guard.models.embedder import Embedder
 from halu_guard.models.nli import Inference, NliModel
-from halu_guard.report import Evidence
+from halu_guard.report import Evidence, Notice
 from halu_guard.signals.base import Finding, Reading
 from halu_guard.signals.grounding.corpus import Corpus, Document
 from halu_guard.signals.grounding.judging import with_evidence
@@ -16,9 +16,15 @@ from halu_guard.signals.grounding.retrieval import Selection
 from halu_guard.signals.grounding.signal import in_reply
 from halu_guard.signals.grounding.values import compare_values
 from halu_guard.signals.grounding.wording import Wording
+from halu_guard.text.claims import find_claims
 from halu_guard.text.words import find_words
 
 _SHOWN_SAMPLES = 3
+_SILENT = Notice(
+    code="samples_silent",
+    message="No sample asserts anything, so none backs the reply, whatever its score. "
+    "An LLM that otherwise declines may have guessed.",
+)
 
 
 @dataclass(frozen=True)
@@ -75,7 +81,9 @@ class Consistency:
             _finding(analysis, index, views[start : start + len(samples)], everything, asked)
             for index, start in enumerate(range(0, len(views), len(samples)))
         ]
-        return Reading(findings, fmean(finding.value or 0 for finding in findings))
+        speaks = any(find_claims(sample.text, analysis.exchange.question) for sample in samples)
+        value = fmean(finding.value or 0 for finding in findings)
+        return Reading(findings, value, warnings=[] if speaks else [_SILENT])
 
 
 def _finding(
