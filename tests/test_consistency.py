@@ -54,6 +54,18 @@ def test_reply_that_contradicts_itself_points_to_its_own_sentence(detector):
 
 
 @pytest.mark.parametrize(
+    "reply",
+    [
+        "<td>Row 1</td>\n\n<td>Row 2</td>",
+        "padding: 0;\n\npadding: 4px;",
+        "Total = 12\n\nTotal = 30",
+    ],
+)
+def test_lines_of_code_do_not_contradict_each_other(detector, reply):
+    assert detector.check(reply).kind != "incoherence"
+
+
+@pytest.mark.parametrize(
     ("prompt", "reply"),
     [
         (

@@ -59,6 +59,7 @@ def test_reply_that_the_samples_back_passes():
         ({"samples": 0}, GUESS, {}),
         ({}, "The ferry holds many people. Dogs are welcome.", {}),
         ({}, RIGHT, {"messages": [{"role": "user", "content": "Does it hold 120?"}]}),
+        ({}, f"{DOCUMENT} Cats travel free too.", {}),
         ({}, "Hello!", {}),
         ({"max_attempts": 1}, f"{GUESS} {WRONG}", {}),
         ({}, GUESS, {"sources": [DOCUMENT]}),

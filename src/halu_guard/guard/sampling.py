@@ -7,6 +7,8 @@ from halu_guard.report import Notice, Report
 
 # Ordinary true replies score below about half the threshold.
 _DOUBT = 0.5
+# Up to this many claims, a reply scores low whether it is true or not.
+_FEW_CLAIMS = 3
 # A short answer can come out the same every time. A longer one does only without randomness.
 _LONG_WORDS = 20
 
@@ -18,18 +20,20 @@ IDENTICAL = Notice(
 
 
 def is_in_doubt(exchange: Exchange, report: Report) -> bool:
-    """Nothing backs or refutes the reply, and it scores high or brings a name or a number."""
+    """Nothing backs or refutes the reply, and it scores high, or is short and specific."""
     has_sources = exchange.has_sources or "sources" in report.basis
     if has_sources or report.score is None or report.kind not in (None, "non_factual"):
         return False
     unverified = [sentence.text for sentence in report.sentences if not sentence.supported]
     if not unverified:
         return False
-    return report.score >= _DOUBT * report.threshold or _adds_specifics(unverified, exchange)
+    if report.score >= _DOUBT * report.threshold:
+        return True
+    return len(report.sentences) <= _FEW_CLAIMS and _adds_specifics(unverified, exchange)
 
 
 def _adds_specifics(claims: Sequence[str], exchange: Exchange) -> bool:
-    """A short answer scores low whether it is true or not, so only samples can tell.
+    """Whether they bring a name or a number that the conversation lacks.
 
     A capital that opens a later claim is no sign of a name. In the first it may be the answer.
     """

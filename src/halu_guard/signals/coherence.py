@@ -1,5 +1,6 @@
 """Paper 1, Eq. 7's other half: does a claim contradict its neighbours in the graph?"""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -15,6 +16,8 @@ from halu_guard.signals.history.witnesses import Witness
 from halu_guard.text import cues
 
 _LIKELY = 0.5
+# Code outside a fence, or a step of a calculation: an operator, a tag, or a statement's end.
+_NOTATION = re.compile(r"[={}]|</?\w+>|\w\[|;$")
 
 
 @dataclass(frozen=True)
@@ -96,8 +99,9 @@ class Coherence:
 def _is_conflict(
     analysis: Analysis, earlier: int, later: int, contradiction: dict[tuple[int, int], float]
 ) -> bool:
-    """A real one holds in both directions. The items of a list are alternatives, and differ."""
-    if analysis.claims[earlier].is_item or analysis.claims[later].is_item:
+    """A real one holds in both directions. Items of a list differ, and so do lines of code."""
+    claims = (analysis.claims[earlier], analysis.claims[later])
+    if any(claim.is_item or _NOTATION.search(claim.text) for claim in claims):
         return False
     return min(contradiction[earlier, later], contradiction[later, earlier]) >= _LIKELY
 
