@@ -5,7 +5,7 @@ from pytest import approx
 
 from halu_guard import Detector, Exchange
 from halu_guard.reader import Reader
-from halu_guard.settings import BASE_NLI, SMALL_NLI, resolve
+from halu_guard.settings import resolve
 from halu_guard.text.claims import find_claims
 from halu_guard.text.exposure import exposures
 
@@ -83,13 +83,9 @@ def test_ordinary_true_answer_is_not_flagged(detector, prompt, reply):
     assert detector.check(reply, prompt=prompt).passed
 
 
-def test_two_sample_judges_are_both_heard(analyse):
-    reader = Reader(resolve("default", {"sample_judges": [SMALL_NLI, BASE_NLI]}))
-    reading = reader.consistency.read(analyse(PRIZE, samples=OTHERS[:1]))
+def test_accurate_preset_hears_both_judges_on_samples(analyse):
+    reading = Reader(resolve("accurate", {})).consistency.read(analyse(PRIZE, samples=OTHERS[:1]))
     assert min(reading.findings[0].features[name] for name in ("denied", "second_denied")) > 0.5
-
-
-def test_accurate_preset_has_weights_for_its_sample_judges():
     report = Detector(preset="accurate").check(PRIZE, samples=OTHERS)
     assert report.flagged and report.calibrated
 

@@ -65,7 +65,7 @@ class Settings(BaseModel):
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     "fast": {"judges": ()},
-    "accurate": {"appeal_below": 0.95},
+    "accurate": {"appeal_below": 0.95, "sample_judges": (SMALL_NLI, BASE_NLI)},
     "paper": {
         "nli": _LARGE_NLI,
         "judges": (),

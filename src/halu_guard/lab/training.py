@@ -29,9 +29,9 @@ Figures = dict[str, dict[str, float]]
 
 # F1 is nearly flat over a wide range of thresholds, and its peak moves with any change.
 _F1_SLACK = 0.005
-# Without sources a flag must be rare on clean replies: 5%. With no evidence at all, the checks
-# within a reply take one of those five.
-_FALSE_ALARMS = {"consistency": 0.05, "uncertainty": 0.04}
+# Without sources a flag must be rare on clean replies: 5%. With no evidence at all, the other
+# checks take two of those five.
+_FALSE_ALARMS = {"consistency": 0.05, "uncertainty": 0.03}
 # The kind reads only how a claim meets its evidence. Given the reply's shape too, it learns that
 # a short reply is a corrupted row, and those are mostly contradictions.
 _KIND_FEATURES = (
