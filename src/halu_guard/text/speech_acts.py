@@ -105,7 +105,11 @@ _FIGURE = re.compile(r"\d+")
 _REFERENCE = re.compile(
     rf"{_MATERIAL}{_NUMBERS}(?::\d+)?|\d+[- ](?:word|sentence|step|point)", re.I
 )
-_TAG_QUESTION = re.compile(r", (?:right|ok(?:ay)?|\w+n't \w+)\?|^did you know that", re.I)
+_TAG_QUESTION = re.compile(
+    r", (?:right|ok(?:ay)?|\w+n't \w+)\?"
+    r"|^did you know,? (?!(?:wh\w+|how|if|about|of|any\w*)\b)(?:\S+ ){3}",
+    re.I,
+)
 
 
 def without_attribution(sentence: str) -> str:
