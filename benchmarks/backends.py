@@ -49,7 +49,7 @@ def runtimes(folder: Path) -> dict[str, Run]:
     onnxruntime.disable_telemetry_events()
     stock = AutoModelForSequenceClassification.from_pretrained(SMALL_NLI, dtype=torch.float32)
     found = {"transformers, fp32": each(lambda ids: stock(torch.tensor(ids)).logits.numpy())}
-    for name, dtype in (("fp32", torch.float32), ("bf16", torch.bfloat16)):
+    for name, dtype in (("fp32", torch.float32), ("bf16", torch.bfloat16), ("int8", torch.int8)):
         own = Classifier(SMALL_NLI, "cpu", dtype).deberta
         found[f"halu-guard, {name}"] = lambda texts, own=own: own(texts).numpy()
     files = {name: str(folder / f"{name}.onnx") for name in ("fp32", "int8")}

@@ -15,7 +15,8 @@ import torch
 from torch import Tensor, nn
 from transformers.models.deberta_v2.modeling_deberta_v2 import make_log_bucket_position
 
-from halu_guard.models.precision import PackedLinear, joined
+from halu_guard.models.linear import Linear, joined
+from halu_guard.models.precision import floats_of
 from halu_guard.models.word_table import word_table
 
 Map = Callable[[Tensor], Tensor]
@@ -57,11 +58,14 @@ class Deberta:
     """
 
     def __init__(self, model: Any, dtype: torch.dtype, *, learns: bool = False) -> None:
-        def linear(*layers: nn.Linear, gelu: bool = False) -> PackedLinear:
+        def linear(*layers: nn.Linear, gelu: bool = False) -> Linear:
             return joined(layers, dtype, packs=not learns, gelu=gelu)
 
         base, config = model.requires_grad_(False).base_model, model.config
-        self._dtype, self._heads, self._learns = dtype, config.num_attention_heads, learns
+        self._dtype, self._heads = floats_of(dtype), config.num_attention_heads
+        self._learns = learns
+        is_small = config.hidden_size <= _SMALL_WIDTH
+        self._copies = is_small and dtype.is_floating_point and not learns
         self._words = word_table(model.name_or_path, base.embeddings.word_embeddings.weight)
         self._norm = _own(base.embeddings.LayerNorm)
         self._layers = [
@@ -77,7 +81,7 @@ class Deberta:
             for own in [layer.attention.self]
         ]
         self._head = _own(nn.Sequential(model.pooler.dense, nn.GELU(), model.classifier))
-        self._positions = _by_distance(base.encoder).to(dtype)
+        self._positions = _by_distance(base.encoder).to(self._dtype)
         self._tables: dict[int, tuple[Tensor, Tensor]] = {}
         narrow, wide = config.hidden_size, config.intermediate_size
         sizes = {"project": (narrow, 3 * narrow), "merge": (narrow, narrow)}
@@ -92,7 +96,8 @@ class Deberta:
     def adapted(self, adapter: Mapping[str, Tensor]) -> "Deberta":
         """This model with a low-rank term, NAME.down times NAME.up, beside the layers it names.
 
-        Small layers are copied with the term in them, which is quicker. Large ones are shared.
+        Small layers are copied with the term in them, which is quicker. Large ones are shared, and
+        so are those in int8, which would be rounded twice.
         """
         other = copy.copy(self)
         other._layers, other._tables = list(self._layers), {}
@@ -101,8 +106,7 @@ class Deberta:
             layer = other._layers[int(depth)]
             down, up = (adapter[f"{key}.{part}"].to(self._positions) for part in ("down", "up"))
             linear = getattr(layer, name)
-            is_copied = not self._learns and self._positions.shape[1] <= _SMALL_WIDTH
-            new = linear.plus(down, up) if is_copied else partial(linear.beside, down, up)
+            new = linear.plus(down, up) if self._copies else partial(linear.beside, down, up)
             changed: dict[str, Any] = {name: new}
             other._layers[int(depth)] = replace(layer, **changed)
         return other

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from halu_guard.models.batching import Batcher
 from halu_guard.models.cache import Arrays, OutputCache
 from halu_guard.models.lanes import fair_share
+from halu_guard.models.linear import pack_linears
 from halu_guard.models.loading import encodable, leave_file, once, pretrained
-from halu_guard.models.precision import pack_linears, pick_dtype
+from halu_guard.models.precision import floats_of, pick_dtype
 
 
 class Embedder:
@@ -30,7 +31,7 @@ class Embedder:
             from sentence_transformers import SentenceTransformer
 
             model = SentenceTransformer(self.name, device=self._device, local_files_only=offline)
-            pack_linears(model.to(self._dtype))
+            pack_linears(model.to(floats_of(self._dtype)), self._dtype)
             leave_file(model)
             return Batcher(partial(_encode, model, 8 if self._device == "cpu" else 128))
 

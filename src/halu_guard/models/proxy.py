@@ -13,8 +13,9 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from halu_guard.errors import ModelError
 from halu_guard.models.cache import Arrays, OutputCache
 from halu_guard.models.lanes import fair_share
+from halu_guard.models.linear import pack_linears
 from halu_guard.models.loading import encodable, leave_file, once, pretrained
-from halu_guard.models.precision import pack_linears, pick_dtype
+from halu_guard.models.precision import pick_dtype
 from halu_guard.models.prefixes import Prefix, Prefixes, Rows
 from halu_guard.models.tokens import TOP_K, TokenReading
 
@@ -88,7 +89,10 @@ class _Reader:
     def __init__(self, name: str, device: str, dtype: torch.dtype) -> None:
         def load(offline: bool) -> tuple[Any, Any]:
             model = AutoModelForCausalLM.from_pretrained(
-                name, dtype=dtype, attn_implementation="eager", local_files_only=offline
+                name,
+                dtype="auto" if dtype == torch.int8 else dtype,
+                attn_implementation="eager",
+                local_files_only=offline,
             )
             return model, AutoTokenizer.from_pretrained(name, local_files_only=offline)
 
@@ -101,8 +105,9 @@ class _Reader:
                 f'"{name}" is not a causal language model, so it cannot be the proxy. '
                 'Name one such as "HuggingFaceTB/SmolLM2-360M".'
             )
-        pack_linears(self._model.to(device).eval())
-        leave_file(self._model)
+        pack_linears(self._model.to(device).eval(), dtype)
+        # Widened only now, so that no float32 copy of the linear layers is ever held.
+        leave_file(self._model.float() if dtype == torch.int8 else self._model)
         takes = inspect.signature(self._model.forward).parameters
         self._trims_logits = "logits_to_keep" in takes
         # transformers has renamed this argument, and the output of the same name.
