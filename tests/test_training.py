@@ -112,12 +112,13 @@ def test_validation_is_out_of_fold_so_memorised_groups_earn_nothing():
 def appealed_examples(count):
     """The first judge knows nothing. The second knows the label, and reads every other claim."""
     chance, source = np.random.default_rng(0), TrainingSet("made", [], calibrates=True)
+    features = {"new_quantities": 0.0, "content_words": 4, "asked_share": 0.0, "unasked_words": 1}
     for group in range(count):
         label = bool(chance.integers(2))
         appeal = {"entailment": -3.0 if label else 3.0} if group % 2 else {}
-        found = [GroundingFinding(features={"new_quantities": 0.0}, appeal=appeal)]
+        found = [GroundingFinding(features=features, appeal=appeal)]
         labelled = Labelled(row(label, group=str(group)), "grounding", [], [label], [None])
-        yield Example(source, labelled, found, [GroundingFinding(features=found[0].features)])
+        yield Example(source, labelled, found, [GroundingFinding(features=features)])
 
 
 def test_second_judge_decides_the_claims_that_it_read_and_no_others():
