@@ -26,6 +26,7 @@ from halu_guard.lab.lessons import lessons, sample
 from halu_guard.lab.recipe import TrainingSet, subset
 from halu_guard.lab.rows import read_rows
 from halu_guard.models.nli import Classifier
+from halu_guard.models.precision import pick_dtype
 from halu_guard.reader import Reader
 from halu_guard.settings import SMALL_NLI, Settings
 
@@ -49,7 +50,10 @@ def runtimes(folder: Path) -> dict[str, Run]:
     onnxruntime.disable_telemetry_events()
     stock = AutoModelForSequenceClassification.from_pretrained(SMALL_NLI, dtype=torch.float32)
     found = {"transformers, fp32": each(lambda ids: stock(torch.tensor(ids)).logits.numpy())}
-    for name, dtype in (("fp32", torch.float32), ("bf16", torch.bfloat16), ("int8", torch.int8)):
+    formats = {"fp32": torch.float32, "bf16": torch.bfloat16, "int8": torch.int8}
+    if pick_dtype("auto", "cpu") != torch.bfloat16:
+        del formats["bf16"]
+    for name, dtype in formats.items():
         own = Classifier(SMALL_NLI, "cpu", dtype).deberta
         found[f"halu-guard, {name}"] = lambda texts, own=own: own(texts).numpy()
     files = {name: str(folder / f"{name}.onnx") for name in ("fp32", "int8")}
@@ -63,9 +67,9 @@ def runtimes(folder: Path) -> dict[str, Run]:
     for name, file in files.items():
         session = onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
         found[f"ONNX Runtime, {name}"] = each(lambda ids, s=session: s.run(None, {"ids": ids})[0])
-    for name, hint in (("fp32", "f32"), ("bf16", "bf16")):
+    for name in (name for name in formats if name != "int8"):
         config = {
-            "INFERENCE_PRECISION_HINT": hint,
+            "INFERENCE_PRECISION_HINT": name.replace("fp", "f"),
             "INFERENCE_NUM_THREADS": torch.get_num_threads(),
         }
         model = openvino.Core().compile_model(files["fp32"], "CPU", config)
