@@ -67,9 +67,11 @@ def runtimes(folder: Path) -> dict[str, Run]:
     for name, file in files.items():
         session = onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
         found[f"ONNX Runtime, {name}"] = each(lambda ids, s=session: s.run(None, {"ids": ids})[0])
-    for name in (name for name in formats if name != "int8"):
+    for name, hint in (("fp32", "f32"), ("bf16", "bf16")):
+        if name not in formats:
+            continue
         config = {
-            "INFERENCE_PRECISION_HINT": name.replace("fp", "f"),
+            "INFERENCE_PRECISION_HINT": hint,
             "INFERENCE_NUM_THREADS": torch.get_num_threads(),
         }
         model = openvino.Core().compile_model(files["fp32"], "CPU", config)
