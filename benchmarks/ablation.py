@@ -12,15 +12,15 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from halu_guard.cli.terminal import with_progress
-from halu_guard.lab.baseline import WordOverlap
-from halu_guard.lab.claims import Claims
-from halu_guard.lab.examples import Example, fold_of, label_claims, make_example
-from halu_guard.lab.judges import adapted_readers
-from halu_guard.lab.lessons import FOLDS
-from halu_guard.lab.recipe import gather
-from halu_guard.lab.training import fit_scorer
 from halu_guard.reader import Reader
-from halu_guard.settings import resolve
+from halu_guard.schema.settings import resolve
+from halu_guard.training.baseline import WordOverlap
+from halu_guard.training.claims import Claims
+from halu_guard.training.examples import Example, fold_of, label_claims, make_example
+from halu_guard.training.judges import adapted_readers
+from halu_guard.training.lessons import FOLDS
+from halu_guard.training.recipe import gather
+from halu_guard.training.training import fit_scorer
 
 # Inputs by the part that makes them.
 JUDGE = "entailment|neutral|contradiction|doubt|confirmed|backed|denied"

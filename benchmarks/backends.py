@@ -21,14 +21,14 @@ import torch
 from sklearn.metrics import roc_auc_score
 from transformers import AutoModelForSequenceClassification
 
-from halu_guard.lab.examples import label_claims
-from halu_guard.lab.lessons import lessons, sample
-from halu_guard.lab.recipe import TrainingSet, subset
-from halu_guard.lab.rows import read_rows
 from halu_guard.models.nli import Classifier
 from halu_guard.models.precision import pick_dtype
 from halu_guard.reader import Reader
-from halu_guard.settings import SMALL_NLI, Settings
+from halu_guard.schema.settings import SMALL_NLI, Settings
+from halu_guard.training.examples import label_claims
+from halu_guard.training.lessons import lessons, sample
+from halu_guard.training.recipe import TrainingSet, subset
+from halu_guard.training.rows import read_rows
 
 Run = Callable[[list[list[int]]], np.ndarray]
 

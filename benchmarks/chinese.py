@@ -16,9 +16,9 @@ import numpy as np
 
 from halu_guard import Detector, Exchange
 from halu_guard.cli.terminal import with_progress
-from halu_guard.lab.metrics import group_draws, measure
-from halu_guard.lab.recipe import subset
-from halu_guard.lab.rows import Row, read_rows
+from halu_guard.training.metrics import group_draws, measure
+from halu_guard.training.recipe import subset
+from halu_guard.training.rows import Row, read_rows
 
 CLAUSE = re.compile("[^，。；！？]{4,}")
 

@@ -13,10 +13,10 @@ import numpy as np
 
 from halu_guard import Detector, Exchange
 from halu_guard.cli.terminal import with_progress
-from halu_guard.lab.metrics import group_draws, measure
-from halu_guard.lab.rows import read_rows
 from halu_guard.reader import Reader
-from halu_guard.settings import Settings
+from halu_guard.schema.settings import Settings
+from halu_guard.training.metrics import group_draws, measure
+from halu_guard.training.rows import read_rows
 
 
 def plain_nli(exchange: Exchange, reader: Reader) -> float:

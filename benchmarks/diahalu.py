@@ -13,15 +13,15 @@ from pathlib import Path
 import numpy as np
 
 from halu_guard.cli.terminal import with_progress
-from halu_guard.dialogue.classes import CLASSES
-from halu_guard.dialogue.encoded import EncodedGraph
-from halu_guard.lab.dialogue import figures, published, serving
-from halu_guard.lab.dialogue.labelled import Dialogue, read_dialogues
-from halu_guard.lab.dialogue.prefixes import Prefixes, read_prefixes
-from halu_guard.lab.dialogue.splits import split
-from halu_guard.lab.metrics import Floats, best_f1_threshold
+from halu_guard.papers.dialogue.classes import CLASSES
+from halu_guard.papers.dialogue.encoded import EncodedGraph
 from halu_guard.reader import Reader
-from halu_guard.settings import Settings
+from halu_guard.schema.settings import Settings
+from halu_guard.training.dialogue import figures, published, serving
+from halu_guard.training.dialogue.labelled import Dialogue, read_dialogues
+from halu_guard.training.dialogue.prefixes import Prefixes, read_prefixes
+from halu_guard.training.dialogue.splits import split
+from halu_guard.training.metrics import Floats, best_f1_threshold
 
 Arrays = dict[str, Floats]
 

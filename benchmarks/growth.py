@@ -11,8 +11,8 @@ from itertools import islice
 from pathlib import Path
 
 from halu_guard import Detector
-from halu_guard.lab.rows import read_rows
 from halu_guard.text.sentences import all_sentences
+from halu_guard.training.rows import read_rows
 
 
 def sentences(path: Path) -> Iterator[str]:

@@ -10,11 +10,11 @@ import numpy as np
 
 from halu_guard import Detector
 from halu_guard.cli.terminal import with_progress
-from halu_guard.lab.baseline import WordOverlap
-from halu_guard.lab.metrics import group_draws, measure
-from halu_guard.lab.recipe import subset
-from halu_guard.lab.rows import read_rows
 from halu_guard.models.precision import pick_dtype
+from halu_guard.training.baseline import WordOverlap
+from halu_guard.training.metrics import group_draws, measure
+from halu_guard.training.recipe import subset
+from halu_guard.training.rows import read_rows
 
 
 def main() -> None:

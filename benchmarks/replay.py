@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 
 from halu_guard import Report
-from halu_guard.lab.metrics import group_draws
-from halu_guard.lab.rows import Row, read_rows
 from halu_guard.text.speech_acts import declines
+from halu_guard.training.metrics import group_draws
+from halu_guard.training.rows import Row, read_rows
 
 ATTEMPTS = 3
 

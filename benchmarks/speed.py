@@ -20,10 +20,10 @@ from peers import LettuceDetectBase, SelfCheckNli
 from sklearn.metrics import roc_auc_score
 
 from halu_guard import Detector, Exchange
-from halu_guard.lab.baseline import WordOverlap
-from halu_guard.lab.recipe import subset
-from halu_guard.lab.rows import Row, read_rows
-from halu_guard.lab.sampled import SAMPLES, with_samples
+from halu_guard.training.baseline import WordOverlap
+from halu_guard.training.recipe import subset
+from halu_guard.training.rows import Row, read_rows
+from halu_guard.training.sampled import SAMPLES, with_samples
 
 PEERS = {peer.name: peer for peer in (LettuceDetectBase, SelfCheckNli)}
 

@@ -18,8 +18,8 @@ import numpy as np
 from transformers import AutoTokenizer, PreTrainedTokenizerBase
 
 from halu_guard import Detector, Exchange, Guard, HaluGuardError, Report
-from halu_guard.lab.rows import read_rows
-from halu_guard.settings import Settings
+from halu_guard.schema.settings import Settings
+from halu_guard.training.rows import read_rows
 
 
 def one_per_source(path: Path, count: int) -> list[Exchange]:

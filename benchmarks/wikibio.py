@@ -10,8 +10,11 @@ import numpy as np
 from rich.console import Console
 from rich.progress import track
 
-from halu_guard.lab.baseline import WordOverlap
-from halu_guard.lab.wikibio import (
+from halu_guard.audit.logs import read_lines
+from halu_guard.reader import Reader
+from halu_guard.schema.settings import resolve
+from halu_guard.training.baseline import WordOverlap
+from halu_guard.training.wikibio import (
     COLUMNS,
     Figures,
     Passage,
@@ -19,9 +22,6 @@ from halu_guard.lab.wikibio import (
     five_metrics,
     read_passage,
 )
-from halu_guard.logs import read_lines
-from halu_guard.reader import Reader
-from halu_guard.settings import resolve
 
 
 def word_overlap(passages: list[Passage]) -> Figures:

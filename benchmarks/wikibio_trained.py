@@ -10,14 +10,14 @@ import numpy as np
 from rich.console import Console
 from rich.progress import track
 
-from halu_guard.lab.baseline import WordOverlap
-from halu_guard.lab.claims import Claims
-from halu_guard.lab.examples import Example, label_claims, make_example
-from halu_guard.lab.recipe import WIKIBIO, gather
-from halu_guard.lab.wikibio import COLUMNS, chance, five_metrics, labelled_sentences
-from halu_guard.logs import read_lines
+from halu_guard.audit.logs import read_lines
 from halu_guard.reader import Reader
-from halu_guard.settings import resolve
+from halu_guard.schema.settings import resolve
+from halu_guard.training.baseline import WordOverlap
+from halu_guard.training.claims import Claims
+from halu_guard.training.examples import Example, label_claims, make_example
+from halu_guard.training.recipe import WIKIBIO, gather
+from halu_guard.training.wikibio import COLUMNS, chance, five_metrics, labelled_sentences
 
 DRAWS = 300
 

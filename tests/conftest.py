@@ -4,10 +4,10 @@ import pytest
 from hypothesis import settings
 
 from halu_guard import Detector, Exchange
+from halu_guard.annotate.claims import find_claims
 from halu_guard.models.pipeline import Pipeline
 from halu_guard.reader import Reader
-from halu_guard.settings import Settings
-from halu_guard.text.claims import find_claims
+from halu_guard.schema.settings import Settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150)
 settings.load_profile("seeded")

@@ -1,7 +1,7 @@
 """Reports made up for the tests of the page, so that no model loads."""
 
 from halu_guard import Report
-from halu_guard.report import Evidence, Notice, Sentence, Span, Triple
+from halu_guard.schema.report import Evidence, Notice, Sentence, Span, Triple
 
 
 def span(text, words, start=0):

@@ -3,8 +3,8 @@
 import threading
 
 from halu_guard import Detector, Report
-from halu_guard.report import Evidence, Sentence
-from halu_guard.text.claims import find_claims
+from halu_guard.annotate.claims import find_claims
+from halu_guard.schema.report import Evidence, Sentence
 
 
 class ScriptedDetector(Detector):

@@ -6,14 +6,14 @@ from pytest import approx
 from transformers import DebertaV2Config, DebertaV2ForSequenceClassification
 
 from halu_guard import ModelError
-from halu_guard.lab.adapting import fit_adapter, mean_adapter, new_adapter
 from halu_guard.models import deberta
 from halu_guard.models.adapter import Adapter, read_adapter, shipped_adapter
 from halu_guard.models.cache import OutputCache
 from halu_guard.models.deberta import Deberta, is_supported
 from halu_guard.models.nli import NliModel
 from halu_guard.models.word_table import word_table
-from halu_guard.settings import SMALL_NLI
+from halu_guard.schema.settings import SMALL_NLI
+from halu_guard.training.adapting import fit_adapter, mean_adapter, new_adapter
 
 
 @pytest.fixture

@@ -12,10 +12,10 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast, T5Config, T5ForConditionalGeneration
 
 from halu_guard import Detector, Exchange, ModelError
-from halu_guard.graph.amr import graph_triples
+from halu_guard.annotate.claims import find_claims
+from halu_guard.annotate.graph.amr import graph_triples
 from halu_guard.reader import Reader
-from halu_guard.settings import Settings
-from halu_guard.text.claims import find_claims
+from halu_guard.schema.settings import Settings
 
 DATA = Path(os.environ.get("HALU_GUARD_DATA", Path(__file__).parents[2] / "shared" / "data"))
 GOLD = DATA / "amr_little_prince" / "amr-bank-struct-v3.0.txt.gz"

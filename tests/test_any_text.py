@@ -7,7 +7,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from halu_guard import Report
-from halu_guard.text.claims import find_claims
+from halu_guard.annotate.claims import find_claims
 
 ODD = {
     "emoji": "👩‍👩‍👧 🇫🇷",

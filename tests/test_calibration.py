@@ -8,8 +8,8 @@ from pytest import approx
 from halu_guard import Detector, InputError
 from halu_guard.cli.calibrate import calibrate
 from halu_guard.cli.setup import train, train_dialogue
-from halu_guard.lab.metrics import false_alarm_threshold
-from halu_guard.settings import SMALL_NLI
+from halu_guard.schema.settings import SMALL_NLI
+from halu_guard.training.metrics import false_alarm_threshold
 from halu_guard.verdict.weights import Scaling, load_weights
 
 SOURCE = "The bus seats 40 people."

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from halu_guard.text.claims import find_claims
+from halu_guard.annotate.claims import find_claims
 from halu_guard.text.sentences import MAX_LENGTH
 
 

@@ -4,10 +4,10 @@ import pytest
 from pytest import approx
 
 from halu_guard import Detector, Exchange
+from halu_guard.annotate.claims import find_claims
+from halu_guard.annotate.exposure import exposures
 from halu_guard.reader import Reader
-from halu_guard.settings import resolve
-from halu_guard.text.claims import find_claims
-from halu_guard.text.exposure import exposures
+from halu_guard.schema.settings import resolve
 
 PRIZE = "Edwin Thale won the prize in 1934."
 OTHERS = ["Edwin Thale won the prize in 1951.", "He was a painter. He won it in 1928."]

@@ -11,7 +11,7 @@ from pytest import approx
 
 from halu_guard import Detector, InputError, Report
 from halu_guard.models.pipeline import blank
-from halu_guard.settings import Settings
+from halu_guard.schema.settings import Settings
 from halu_guard.signals import Finding, Reading
 
 WRONG = "Harrowfield lies on the river Len. It had 84,200 residents in 2021."
@@ -208,7 +208,7 @@ def test_any_text_gives_a_sound_report(detector, reply, source):
 def test_import_and_construction_load_no_heavy_library():
     code = (
         "import sys, halu_guard, halu_guard.cli; halu_guard.Guard();"
-        "print({'torch', 'spacy', 'sklearn', 'langchain_core', 'halu_guard.lab'}"
+        "print({'torch', 'spacy', 'sklearn', 'langchain_core', 'halu_guard.training'}"
         " & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -11,13 +11,13 @@ from torch_geometric.data import Batch
 
 from halu_guard import Detector, InputError
 from halu_guard.cli.setup import train_dialogue
-from halu_guard.dialogue.classes import CLASSES
-from halu_guard.dialogue.encoded import encode
-from halu_guard.dialogue.network import TemporalGraphNetwork
-from halu_guard.dialogue.served import load_served
-from halu_guard.lab.dialogue import figures, published, serving
-from halu_guard.lab.dialogue.labelled import Dialogue, read_dialogues
-from halu_guard.lab.dialogue.splits import is_for_design, split
+from halu_guard.papers.dialogue.classes import CLASSES
+from halu_guard.papers.dialogue.encoded import encode
+from halu_guard.papers.dialogue.network import TemporalGraphNetwork
+from halu_guard.papers.dialogue.served import load_served
+from halu_guard.training.dialogue import figures, published, serving
+from halu_guard.training.dialogue.labelled import Dialogue, read_dialogues
+from halu_guard.training.dialogue.splits import is_for_design, split
 
 TEXT = "A1: Is Oslo big?\nB1: It is small.\nA2: Why?\nB2: Oslo has few people.\nA3: Oh.\nB3: Yes."
 

@@ -5,8 +5,8 @@ import math
 import pytest
 from pytest import approx
 
-from halu_guard.formulas import projections
-from halu_guard.formulas import uncertainty as eq
+from halu_guard.papers.formulas import projections
+from halu_guard.papers.formulas import uncertainty as eq
 
 # First: max 0.5, mean 0.3, variance (0.04 + 0 + 0.04) / 3 = 0.026667; decay 1 + e^-0.5 = 1.606531.
 # Second: max 0.9, mean 1/3, variance (0.321111 + 0.074711 + 0.086044) / 3 = 0.160622; decay 2.

@@ -1,8 +1,8 @@
 import pytest
 
-from halu_guard.graph.dependency import DependencyTriples
-from halu_guard.graph.links import link_claims
-from halu_guard.graph.triples import entities
+from halu_guard.annotate.graph.dependency import DependencyTriples
+from halu_guard.annotate.graph.links import link_claims
+from halu_guard.annotate.graph.triples import entities
 
 
 @pytest.mark.parametrize(

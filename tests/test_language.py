@@ -1,8 +1,8 @@
 import pytest
 
 from halu_guard import Detector, Exchange
-from halu_guard.settings import resolve
-from halu_guard.text.claims import find_claims
+from halu_guard.annotate.claims import find_claims
+from halu_guard.schema.settings import resolve
 from halu_guard.text.language import language_of
 
 LIBRARY = "青河图书馆建于1987年，每天上午九点开门。"

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from halu_guard import Detector, Exchange, InputError
-from halu_guard.limits import Limits
+from halu_guard.schema.limits import Limits
 
 # The caps leave no room for a model, nor for the longest row.
 CAPPED = """

@@ -21,10 +21,10 @@ from llama_index.core.schema import NodeWithScore, TextNode
 from openai.types.chat import ChatCompletion
 
 from halu_guard import Exchange, InputError
-from halu_guard.lab.rows import read_rows
-from halu_guard.limits import Limits
-from halu_guard.logs import Columns, read_exchanges, read_lines
-from halu_guard.logs.line import PIECE
+from halu_guard.audit.logs import Columns, read_exchanges, read_lines
+from halu_guard.audit.logs.line import PIECE
+from halu_guard.schema.limits import Limits
+from halu_guard.training.rows import read_rows
 
 SAVED = Path(__file__).parent / "logs"
 ROWS = [

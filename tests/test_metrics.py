@@ -4,11 +4,11 @@ from pytest import approx
 from sklearn import metrics as reference
 
 from halu_guard import Exchange, InputError, Report
-from halu_guard.lab.baseline import WordOverlap
-from halu_guard.lab.evaluation import evaluate
-from halu_guard.lab.metrics import group_draws, measure
-from halu_guard.lab.rows import LabelledSpan, Row
-from halu_guard.lab.wikibio import chance, five_metrics
+from halu_guard.training.baseline import WordOverlap
+from halu_guard.training.evaluation import evaluate
+from halu_guard.training.metrics import group_draws, measure
+from halu_guard.training.rows import LabelledSpan, Row
+from halu_guard.training.wikibio import chance, five_metrics
 
 
 def test_metrics_agree_with_scikit_learn_under_ties_and_weights():

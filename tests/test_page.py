@@ -17,7 +17,7 @@ from halu_guard.page.passages import passages, pieces
 from halu_guard.page.standing import standing
 from halu_guard.page.summary import Summary
 from halu_guard.page.turn_graph import turn_graph
-from halu_guard.report import Attention, Notice, Span
+from halu_guard.schema.report import Attention, Notice, Span
 from halu_guard.text.printable import safe
 from halu_guard.verdict.conversation import summarise
 

@@ -10,8 +10,8 @@ import pytest
 from reports import flagged
 
 from halu_guard import ModelError
+from halu_guard.audit.logs import Line
 from halu_guard.cli.page_file import with_page
-from halu_guard.logs import Line
 
 # Rows without a reply get their reports with no model.
 LOG = [json.dumps({"id": f"r{n}", "prompt": f"Question {n}?"}) + "\n" for n in range(3)]

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from langchain_core.documents import Document
 
 from halu_guard import Detector
-from halu_guard.text.pasted import find_pasted
+from halu_guard.annotate.pasted import find_pasted
 
 TEMPLATES = [
     "Answer the question based only on the following context:\n{context}\n\nQuestion: {question}",

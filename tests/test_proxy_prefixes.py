@@ -10,7 +10,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 from halu_guard.models import prefixes
 from halu_guard.models.cache import OutputCache
 from halu_guard.models.proxy import ProxyModel
-from halu_guard.settings import Settings
+from halu_guard.schema.settings import Settings
 
 CONTEXT = "You sell tickets for the ferry at the pier of Port Alder. When does the ferry leave?\n"
 REPLY = "".join(f"Boat {number} leaves the pier at eight. " for number in range(16))

@@ -11,9 +11,9 @@ import halu_guard.signals
 import halu_guard_langchain
 import halu_guard_llama_index
 from halu_guard.cli import app
-from halu_guard.limits import Limits
-from halu_guard.report import KINDS
-from halu_guard.settings import PRESETS, Settings
+from halu_guard.schema.limits import Limits
+from halu_guard.schema.report import KINDS
+from halu_guard.schema.settings import PRESETS, Settings
 
 MODULES = (halu_guard, halu_guard.signals, halu_guard_langchain, halu_guard_llama_index)
 

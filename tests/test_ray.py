@@ -12,7 +12,7 @@ import pytest
 from halu_guard import MissingExtraError
 from halu_guard.audit import parallel
 from halu_guard.audit.checking import check_lines
-from halu_guard.logs import Line, read_exchanges
+from halu_guard.audit.logs import Line, read_exchanges
 
 
 def addresses(processes):

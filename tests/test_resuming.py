@@ -8,7 +8,7 @@ import pytest
 from halu_guard import Detector, InputError
 from halu_guard.audit.checking import check_lines
 from halu_guard.audit.journal import resumed
-from halu_guard.logs import Line
+from halu_guard.audit.logs import Line
 
 # Rows without a reply get their reports with no model, so a whole run takes a moment.
 ROWS = [{"id": number} for number in range(50)]

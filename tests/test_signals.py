@@ -9,10 +9,10 @@ import pytest
 from pytest import approx
 
 from halu_guard import InputError
+from halu_guard.evidence.corpus import Corpus, Document
+from halu_guard.evidence.values import respelled
 from halu_guard.models.tokens import TokenReading
-from halu_guard.settings import Settings
-from halu_guard.signals.grounding.corpus import Corpus, Document
-from halu_guard.signals.grounding.values import respelled
+from halu_guard.schema.settings import Settings
 from halu_guard.signals.uncertainty import Uncertainty, score_claims
 
 

@@ -6,17 +6,17 @@ import pytest
 from pytest import approx
 
 from halu_guard import Detector, Exchange, InputError
+from halu_guard.annotate.claims import find_claims
 from halu_guard.cli.setup import train
-from halu_guard.lab import edits
-from halu_guard.lab.corruption import corruptions
-from halu_guard.lab.examples import Example, Labelled, claim_labels
-from halu_guard.lab.fitting import Design
-from halu_guard.lab.recipe import TrainingSet
-from halu_guard.lab.rows import LabelledSpan, Row
-from halu_guard.lab.training import train_head
 from halu_guard.signals import Finding, Reading
 from halu_guard.signals.grounding.signal import GroundingFinding
-from halu_guard.text.claims import find_claims
+from halu_guard.training import edits
+from halu_guard.training.corruption import corruptions
+from halu_guard.training.examples import Example, Labelled, claim_labels
+from halu_guard.training.fitting import Design
+from halu_guard.training.recipe import TrainingSet
+from halu_guard.training.rows import LabelledSpan, Row
+from halu_guard.training.training import train_head
 from halu_guard.verdict.features import reply_input
 from halu_guard.verdict.heads import head_part
 from halu_guard.verdict.weights import SHIPPED, Logistic, blended, load_weights

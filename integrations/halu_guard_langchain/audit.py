@@ -7,8 +7,8 @@ from langchain_core.chat_history import BaseChatMessageHistory
 from langchain_core.messages import convert_to_messages
 
 from halu_guard import ConversationReport, Detector, InputError
-from halu_guard.errors import first_line, name_of
 from halu_guard.guard.guard import detector_or_default
+from halu_guard.schema.errors import first_line, name_of
 from halu_guard_langchain.messages import as_history
 
 

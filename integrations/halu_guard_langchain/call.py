@@ -10,10 +10,10 @@ from langchain_core.messages.ai import UsageMetadata, add_usage
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_core.outputs.chat_generation import merge_chat_generation_chunks
 
-from halu_guard.exchange import Exchange
 from halu_guard.guard.attempts import Policy
 from halu_guard.guard.feedback import Feedback
 from halu_guard.guard.run import AsyncWriting, Draft, Run, Writing
+from halu_guard.schema.exchange import Exchange
 from halu_guard_langchain.chunks import Chunks, Tokens, chunk_of
 from halu_guard_langchain.messages import (
     SOURCES_KEY,

@@ -15,10 +15,10 @@ from llama_index.core.llms import ChatMessage, ChatResponse
 from llama_index.core.memory import BaseMemory
 
 from halu_guard import Guard, InputError
-from halu_guard.errors import name_of
 from halu_guard.guard.feedback import Feedback
 from halu_guard.guard.guard import policy_of
 from halu_guard.guard.run import AsyncWriting, Run, Writing
+from halu_guard.schema.errors import name_of
 from halu_guard_llama_index import streams
 from halu_guard_llama_index.turn import Turn
 

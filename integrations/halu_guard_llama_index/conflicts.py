@@ -35,8 +35,8 @@ def node_conflicts(
 
 
 def _nearest(text: str, query: str) -> str:
-    from halu_guard.graph.mentions import stems
-    from halu_guard.text.claims import find_claims
+    from halu_guard.annotate.claims import find_claims
+    from halu_guard.annotate.graph.mentions import stems
 
     asked = stems(query)
     claims = sorted(find_claims(text), key=lambda claim: -len(stems(claim.text) & asked))

@@ -18,7 +18,7 @@ from halu_guard.guard.attempts import Policy
 from halu_guard.guard.guard import detector_or_default
 from halu_guard.guard.result import METADATA_KEY
 from halu_guard.guard.run import Run
-from halu_guard.report import Notice
+from halu_guard.schema.report import Notice
 from halu_guard_llama_index import streams
 from halu_guard_llama_index.conflicts import node_conflicts
 from halu_guard_llama_index.convert import answered, as_history, as_sources, text_of

@@ -17,12 +17,12 @@ from llama_index.core.query_engine import RetrieverQueryEngine
 from llama_index.core.schema import NodeWithScore, QueryBundle
 
 from halu_guard import Guard, InputError
-from halu_guard.errors import name_of
 from halu_guard.guard.attempts import Policy
 from halu_guard.guard.feedback import Feedback
 from halu_guard.guard.guard import policy_of
 from halu_guard.guard.run import AsyncWriting, Draft, Run, Writing
 from halu_guard.guard.threads import in_thread
+from halu_guard.schema.errors import name_of
 from halu_guard_llama_index import streams
 from halu_guard_llama_index.convert import answered, as_sources, text_of
 from halu_guard_llama_index.preparing import announcing

@@ -10,11 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from halu_guard.errors import HaluGuardError, InputError, ModelError, first_line
-from halu_guard.exchange import Exchange, parse_messages
-from halu_guard.limits import Limits
-from halu_guard.report import ConversationReport, Notice, Report
-from halu_guard.settings import Language, resolve
+from halu_guard.schema.errors import HaluGuardError, InputError, ModelError, first_line
+from halu_guard.schema.exchange import Exchange, parse_messages
+from halu_guard.schema.limits import Limits
+from halu_guard.schema.report import ConversationReport, Notice, Report
+from halu_guard.schema.settings import Language, resolve
 from halu_guard.signals import Signal
 from halu_guard.verdict.conversation import summarise
 from halu_guard.verdict.outcome import UNTRAINED_THRESHOLD

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from halu_guard.exchange import Exchange
-from halu_guard.graph.analysis import Analysis
+from halu_guard.annotate.analysis import Analysis
+from halu_guard.annotate.claims import find_claims
 from halu_guard.lifting import Lifted
 from halu_guard.reader import Reader
-from halu_guard.report import Report
-from halu_guard.settings import Language, Settings
+from halu_guard.schema.exchange import Exchange
+from halu_guard.schema.report import Report
+from halu_guard.schema.settings import Language, Settings
 from halu_guard.signals.base import Reading, Signal
-from halu_guard.text.claims import find_claims
 from halu_guard.text.language import language_of
 from halu_guard.verdict.assembly import assemble
 from halu_guard.verdict.outcome import Verdict

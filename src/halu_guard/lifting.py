@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from halu_guard.exchange import Exchange, Source
-from halu_guard.report import Evidence, Origin, Report
-from halu_guard.text.pasted import find_pasted
+from halu_guard.annotate.pasted import find_pasted
+from halu_guard.schema.exchange import Exchange, Source
+from halu_guard.schema.report import Evidence, Origin, Report
 from halu_guard.text.sentences import Range
 
 

@@ -4,12 +4,11 @@ import copy
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import PurePath
 
-from halu_guard.errors import InputError
-from halu_guard.exchange import Exchange
-from halu_guard.graph.analysis import Analysis, analyse
-from halu_guard.graph.dependency import DependencyTriples
-from halu_guard.graph.triples import TripleExtractor
-from halu_guard.graph.turns import TurnGraph
+from halu_guard.annotate.analysis import Analysis, analyse
+from halu_guard.annotate.claims import Claim
+from halu_guard.annotate.graph.dependency import DependencyTriples
+from halu_guard.annotate.graph.triples import TripleExtractor
+from halu_guard.annotate.turns import TurnGraph
 from halu_guard.models.adapter import Adapter, shipped_adapter
 from halu_guard.models.amr import AmrModel
 from halu_guard.models.cache import OutputCache
@@ -19,7 +18,9 @@ from halu_guard.models.loading import pick_device
 from halu_guard.models.nli import NliModel
 from halu_guard.models.pipeline import Pipeline
 from halu_guard.models.proxy import ProxyModel
-from halu_guard.settings import Language, Settings
+from halu_guard.schema.errors import InputError
+from halu_guard.schema.exchange import Exchange
+from halu_guard.schema.settings import Language, Settings
 from halu_guard.signals.arithmetic import Arithmetic
 from halu_guard.signals.base import Reading, Signal, read_once
 from halu_guard.signals.coherence import Coherence
@@ -29,7 +30,6 @@ from halu_guard.signals.grounding.signal import Grounding
 from halu_guard.signals.history.signal import History
 from halu_guard.signals.relevance import Relevance
 from halu_guard.signals.uncertainty import Uncertainty
-from halu_guard.text.claims import Claim
 
 _COMPARING = ("nli", "embedder", "spacy")
 _UNCERTAINTY = (
@@ -74,7 +74,7 @@ class Reader:
         self.dialogue = Dialogue(self.turns, others, settings.dialogue, self.provenance["dialogue"])
         self._extractor: TripleExtractor = DependencyTriples()
         if settings.amr is not None:
-            from halu_guard.graph.amr import AmrTriples
+            from halu_guard.annotate.graph.amr import AmrTriples
 
             self._extractor = AmrTriples(AmrModel(settings.amr, device))
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
+from halu_guard.audit.logs import Line
 from halu_guard.detector import Detector
-from halu_guard.errors import InputError
-from halu_guard.logs import Line
-from halu_guard.report import Notice, Report
+from halu_guard.schema.errors import InputError
+from halu_guard.schema.report import Notice, Report
 
 Checked = Iterator[tuple[Line, Report]]
 # Gives every line back with its report, in order.

@@ -15,9 +15,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from halu_guard.audit.checking import Checked, Checker
-from halu_guard.errors import InputError
-from halu_guard.logs import Line
-from halu_guard.report import Report
+from halu_guard.audit.logs import Line
+from halu_guard.schema.errors import InputError
+from halu_guard.schema.report import Report
 
 _OPENING = b'{"checksum": "'
 

@@ -11,11 +11,11 @@ from itertools import chain
 from typing import Any
 
 from halu_guard.audit.checking import Checked, check_line
+from halu_guard.audit.logs import Line
 from halu_guard.audit.ray_session import ray_session
 from halu_guard.detector import Detector
-from halu_guard.errors import HaluGuardError, first_line
-from halu_guard.logs import Line
-from halu_guard.report import Report
+from halu_guard.schema.errors import HaluGuardError, first_line
+from halu_guard.schema.report import Report
 
 # Rows go to Ray in rounds, so that memory is bounded. Each round loads the models anew.
 _ROUND_ROWS_PER_WORKER = 5000

@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
-from halu_guard.errors import InputError, MissingExtraError, first_line
+from halu_guard.schema.errors import InputError, MissingExtraError, first_line
 
 # Ray reads these as it is imported, and its processes inherit them.
 _ALWAYS = {

@@ -11,7 +11,7 @@ from halu_guard.cli.check import check
 from halu_guard.cli.evaluate import evaluate
 from halu_guard.cli.setup import download, schema, train, train_dialogue
 from halu_guard.cli.terminal import complain
-from halu_guard.errors import HaluGuardError
+from halu_guard.schema.errors import HaluGuardError
 
 app = typer.Typer(
     help="Find the hallucinated sentences in an LLM's replies.",

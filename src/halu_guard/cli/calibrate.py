@@ -9,16 +9,16 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from halu_guard.audit.logs import Columns
 from halu_guard.cli import options
 from halu_guard.cli.setup import require_writable
 from halu_guard.cli.terminal import safe, with_progress
 from halu_guard.detector import Detector
-from halu_guard.errors import InputError
-from halu_guard.logs import Columns
+from halu_guard.schema.errors import InputError
 from halu_guard.verdict.weights import load_weights
 
 if TYPE_CHECKING:
-    from halu_guard.lab.calibration import Fitted
+    from halu_guard.training.calibration import Fitted
 
 _FIGURES = {
     "false_alarms": "clean replies flagged",
@@ -47,8 +47,8 @@ def calibrate(
     nli: options.Nli = None,
 ) -> None:
     """Fit the scores to your own labelled replies, and pick the threshold."""
-    from halu_guard.lab import calibration as lab
-    from halu_guard.lab.rows import read_rows
+    from halu_guard.training import calibration as lab
+    from halu_guard.training.rows import read_rows
 
     require_writable(out, [file])
     changes = options.given(cache=cache, proxy=proxy, nli=nli, dialogue=dialogue)

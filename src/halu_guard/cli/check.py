@@ -14,6 +14,7 @@ from rich.text import Text
 
 from halu_guard.audit.checking import Checker, check_lines
 from halu_guard.audit.journal import resumed
+from halu_guard.audit.logs import STDIN, Columns, Line, read_exchanges
 from halu_guard.audit.parallel import check_on_ray
 from halu_guard.cli import options
 from halu_guard.cli.page_file import with_page
@@ -21,10 +22,9 @@ from halu_guard.cli.render import LEGEND, render
 from halu_guard.cli.spreadsheet import with_spreadsheet
 from halu_guard.cli.terminal import Output, complain, safe, with_progress
 from halu_guard.detector import Detector
-from halu_guard.errors import InputError
-from halu_guard.limits import Limits
-from halu_guard.logs import STDIN, Columns, Line, read_exchanges
-from halu_guard.report import Notice
+from halu_guard.schema.errors import InputError
+from halu_guard.schema.limits import Limits
+from halu_guard.schema.report import Notice
 
 
 def check(

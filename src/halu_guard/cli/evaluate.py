@@ -12,15 +12,15 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from halu_guard.audit.logs import Columns, read_lines
 from halu_guard.cli import options
 from halu_guard.cli.terminal import safe, with_progress
 from halu_guard.detector import Detector
-from halu_guard.errors import InputError
-from halu_guard.logs import Columns, read_lines
-from halu_guard.report import Report
+from halu_guard.schema.errors import InputError
+from halu_guard.schema.report import Report
 
 if TYPE_CHECKING:
-    from halu_guard.lab.evaluation import Result
+    from halu_guard.training.evaluation import Result
 
 _METRICS = {
     "auroc": "AUROC",
@@ -54,7 +54,7 @@ def evaluate(
     amr: options.Amr = None,
 ) -> None:
     """Measure the detector on labelled replies, per task and beside the baselines."""
-    from halu_guard.lab import baseline, evaluation, rows
+    from halu_guard.training import baseline, evaluation, rows
 
     changes = options.given(threshold=threshold, calibration=calibration, device=device)
     changes |= options.given(cache=cache, proxy=proxy, nli=nli, amr=amr, dialogue=dialogue)

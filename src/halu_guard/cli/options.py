@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from halu_guard.errors import InputError
+from halu_guard.schema.errors import InputError
 
 _MODELS = "Models"
 

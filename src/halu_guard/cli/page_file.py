@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from halu_guard.audit.checking import Checked
-from halu_guard.errors import HaluGuardError, InputError
+from halu_guard.schema.errors import HaluGuardError, InputError
 
 
 def with_page(path: Path, title: str, checked: Checked) -> Checked:

@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from halu_guard.cli.terminal import one_line, safe
-from halu_guard.report import Evidence, Report, Sentence
+from halu_guard.schema.report import Evidence, Report, Sentence
 
 LEGEND = "✗ flagged   ✓ supported   ? unverified"
 

@@ -11,9 +11,9 @@ import typer
 from halu_guard.cli import options
 from halu_guard.cli.terminal import safe, with_progress
 from halu_guard.detector import Detector
-from halu_guard.errors import InputError, ModelError
-from halu_guard.report import Report
-from halu_guard.settings import resolve
+from halu_guard.schema.errors import InputError, ModelError
+from halu_guard.schema.report import Report
+from halu_guard.schema.settings import resolve
 from halu_guard.verdict.weights import load_weights, write_whole
 
 
@@ -53,11 +53,11 @@ def train(
     nli: options.Nli = None,
 ) -> None:
     """Train the verdict and its thresholds. With --cache, a stopped run resumes."""
-    from halu_guard.lab.dialogue.labelled import read_dialogues
-    from halu_guard.lab.judges import adapted_readers
-    from halu_guard.lab.recipe import DIAHALU, gather
-    from halu_guard.lab.training import train_weights
     from halu_guard.reader import Reader
+    from halu_guard.training.dialogue.labelled import read_dialogues
+    from halu_guard.training.judges import adapted_readers
+    from halu_guard.training.recipe import DIAHALU, gather
+    from halu_guard.training.training import train_weights
 
     require_writable(out, data)
     load_weights(preset)
@@ -86,9 +86,9 @@ def train_dialogue(
     nli: options.Nli = None,
 ) -> None:
     """Train the temporal graph network. With --cache, a stopped run resumes."""
-    from halu_guard.lab.dialogue.labelled import read_dialogues
-    from halu_guard.lab.dialogue.training import train_network
     from halu_guard.reader import Reader
+    from halu_guard.training.dialogue.labelled import read_dialogues
+    from halu_guard.training.dialogue.training import train_network
 
     require_writable(out, data)
     dialogues = [dialogue for path in data for dialogue in read_dialogues(path)]

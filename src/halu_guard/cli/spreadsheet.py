@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from halu_guard.audit.checking import Checked
+from halu_guard.audit.logs import Line
 from halu_guard.cli.terminal import safe
-from halu_guard.errors import InputError
-from halu_guard.exchange import Exchange
-from halu_guard.logs import Line
-from halu_guard.report import Report
+from halu_guard.schema.errors import InputError
+from halu_guard.schema.exchange import Exchange
+from halu_guard.schema.report import Report
 
 _COLUMNS = (
     *("id", "row", "status", "passed", "score", "kind", "basis", "prompt", "response"),

@@ -9,7 +9,7 @@ from rich.console import Console, RenderableType
 from rich.progress import MofNCompleteColumn, Progress
 from rich.text import Text
 
-from halu_guard.errors import InputError
+from halu_guard.schema.errors import InputError
 from halu_guard.text.printable import safe as safe
 
 Item = TypeVar("Item")

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from halu_guard.detector import Detector
-from halu_guard.exchange import Exchange, Retry
 from halu_guard.guard import sampling
 from halu_guard.guard.result import Attempt, GuardError, GuardResult, Outcome
-from halu_guard.report import Notice, Report
+from halu_guard.schema.exchange import Exchange, Retry
+from halu_guard.schema.report import Notice, Report
 from halu_guard.text.cues import CORRECTION
 from halu_guard.text.speech_acts import declines
 

@@ -16,13 +16,13 @@ from collections.abc import (
 from contextlib import aclosing, closing
 from typing import Any
 
-from halu_guard.errors import InputError, name_of
-from halu_guard.exchange import Exchange, parse_messages
 from halu_guard.guard.attempts import Policy
 from halu_guard.guard.feedback import Feedback
 from halu_guard.guard.reply import Token
 from halu_guard.guard.run import AsyncWriting, Draft, Run, Writing
 from halu_guard.guard.threads import in_thread
+from halu_guard.schema.errors import InputError, name_of
+from halu_guard.schema.exchange import Exchange, parse_messages
 
 Messages = list[dict[str, Any]]
 Sources = Sequence[str | Mapping[str, Any]]

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
-from halu_guard.report import Report
+from halu_guard.schema.report import Report
 
 _OPEN_THOUGHT = re.compile(r"<(think|thinking)>(?!.*</\1>)", re.DOTALL | re.I)
 # Only the next word shows that a full stop or a line break ends a sentence.

@@ -3,7 +3,7 @@
 import json
 
 from halu_guard.guard.result import Attempt
-from halu_guard.report import Kind
+from halu_guard.schema.report import Kind
 
 # The messages to put after the original ones: none at first, then a draft and our feedback on it.
 Feedback = list[dict[str, str]]

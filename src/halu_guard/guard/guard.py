@@ -4,11 +4,11 @@ from collections.abc import AsyncIterable, Awaitable, Callable, Iterator, Mappin
 from typing import Any, get_args
 
 from halu_guard.detector import Detector
-from halu_guard.errors import InputError, name_of
 from halu_guard.guard.attempts import Action, Policy, StreamMode
 from halu_guard.guard.call import Call, Messages, Sources
 from halu_guard.guard.result import GuardResult
 from halu_guard.guard.streams import AsyncGuardStream, GuardStream
+from halu_guard.schema.errors import InputError, name_of
 
 Conversation = Sequence[Mapping[str, Any]]
 _Reply = str | Iterator[str | None]

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from halu_guard.errors import HaluGuardError
-from halu_guard.report import Report
+from halu_guard.schema.errors import HaluGuardError
+from halu_guard.schema.report import Report
 
 # Where every integration puts a report.
 METADATA_KEY = "halu_guard"

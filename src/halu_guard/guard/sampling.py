@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from halu_guard.exchange import Exchange
-from halu_guard.report import Notice, Report
+from halu_guard.schema.exchange import Exchange
+from halu_guard.schema.report import Notice, Report
 
 # Ordinary true replies score below about half the threshold.
 _DOUBT = 0.5

@@ -3,10 +3,10 @@
 from collections.abc import AsyncGenerator, Generator
 from typing import Self
 
-from halu_guard.errors import InputError
 from halu_guard.guard.reply import Token
 from halu_guard.guard.result import GuardResult
 from halu_guard.guard.run import Run
+from halu_guard.schema.errors import InputError
 
 
 class _Stream:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from halu_guard.errors import MissingExtraError, ModelError, first_line
 from halu_guard.models.loading import encodable, once
+from halu_guard.schema.errors import MissingExtraError, ModelError, first_line
 
 _WHERE = (
     "Unpack a parse_xfm model from https://github.com/bjascob/amrlib-models and name its folder."

@@ -13,7 +13,7 @@ from cachetools import LRUCache
 from numpy.typing import NDArray
 from safetensors.numpy import load, save
 
-from halu_guard.errors import InputError, first_line
+from halu_guard.schema.errors import InputError, first_line
 
 Arrays = dict[str, NDArray[Any]]
 Key = TypeVar("Key", bound=str | tuple[str, ...])

@@ -8,7 +8,7 @@ from huggingface_hub import constants
 from huggingface_hub.errors import LocalEntryNotFoundError
 from safetensors import SafetensorError
 
-from halu_guard.errors import first_line
+from halu_guard.schema.errors import first_line
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 

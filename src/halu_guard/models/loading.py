@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 import torch
 from transformers.utils import logging as transformers_logging
 
-from halu_guard.errors import InputError, ModelError, first_line
 from halu_guard.models.failures import why_unavailable
+from halu_guard.schema.errors import InputError, ModelError, first_line
 
 Loaded = TypeVar("Loaded")
 

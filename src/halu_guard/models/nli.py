@@ -12,7 +12,6 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-from halu_guard.errors import ModelError
 from halu_guard.models.adapter import Adapter
 from halu_guard.models.batching import Batcher
 from halu_guard.models.cache import Arrays, OutputCache
@@ -20,6 +19,7 @@ from halu_guard.models.deberta import MAX_TOKENS, Deberta, is_supported
 from halu_guard.models.lanes import fair_share
 from halu_guard.models.loading import encodable, once, pretrained
 from halu_guard.models.precision import pick_dtype
+from halu_guard.schema.errors import ModelError
 
 _BATCH_TOKENS = 768
 _GPU_BATCH_TOKENS = 16_384

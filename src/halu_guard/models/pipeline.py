@@ -11,8 +11,8 @@ from huggingface_hub import snapshot_download
 from spacy.language import Language
 from spacy.tokens import Doc
 
-from halu_guard.errors import InputError, ModelError, first_line
 from halu_guard.models.loading import encodable, once
+from halu_guard.schema.errors import InputError, ModelError, first_line
 
 _NAMES = {"en": "en_core_web_sm", "zh": "zh_core_web_sm"}
 _REMEMBERED_TOKENS = 20_000

@@ -5,9 +5,9 @@ from itertools import accumulate
 
 import numpy as np
 
-from halu_guard.exchange import TokenLogprob
 from halu_guard.models.loading import encodable
 from halu_guard.models.tokens import TOP_K, TokenReading
+from halu_guard.schema.exchange import TokenLogprob
 
 # OpenAI writes -9999 for a token outside its top 20.
 _MAX_SURPRISAL = 30.0

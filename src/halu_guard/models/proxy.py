@@ -10,7 +10,6 @@ import torch
 from torch import Tensor, nn
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from halu_guard.errors import ModelError
 from halu_guard.models.cache import Arrays, OutputCache
 from halu_guard.models.lanes import fair_share
 from halu_guard.models.linear import pack_linears
@@ -18,6 +17,7 @@ from halu_guard.models.loading import encodable, leave_file, once, pretrained
 from halu_guard.models.precision import pick_dtype
 from halu_guard.models.prefixes import Prefix, Prefixes, Rows
 from halu_guard.models.tokens import TOP_K, TokenReading
+from halu_guard.schema.errors import ModelError
 
 # Attention is only ever read between two words of one claim, so a band of this width holds it.
 _REACH = 256

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from halu_guard.errors import InputError
-from halu_guard.exchange import Exchange, Message
+from halu_guard.schema.errors import InputError
+from halu_guard.schema.exchange import Exchange, Message
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from halu_guard.page.passages import excerpt, passages
 from halu_guard.page.rendering import asset, templates
 from halu_guard.page.standing import Standing, badness, standing
 from halu_guard.page.summary import Summary
-from halu_guard.report import Kind, Report
+from halu_guard.schema.report import Kind, Report
 from halu_guard.text.printable import safe
 
 # A browser searches this many, and it bounds our memory however long the log is.

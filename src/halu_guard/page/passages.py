@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from halu_guard.report import Report, Sentence, Span
+from halu_guard.schema.report import Report, Sentence, Span
 
 
 class Piece(NamedTuple):

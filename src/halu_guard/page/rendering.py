@@ -12,7 +12,7 @@ from halu_guard.page.passages import excerpt, passages, pieces
 from halu_guard.page.semantic_graph import semantic_graph
 from halu_guard.page.standing import KINDS, STANDINGS, badness, standing
 from halu_guard.page.turn_graph import turn_graph
-from halu_guard.report import ConversationReport, Report
+from halu_guard.schema.report import ConversationReport, Report
 from halu_guard.text.printable import safe
 
 

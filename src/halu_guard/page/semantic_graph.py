@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from halu_guard.page.lanes import Edge, Slice, slices
 from halu_guard.page.passages import Piece, piece_at
-from halu_guard.report import Report, Sentence
+from halu_guard.schema.report import Report, Sentence
 
 # Uncertainty has no upper end. Most claims lie below this, so that most replies share a scale.
 _USUAL_UNCERTAINTY = 20.0

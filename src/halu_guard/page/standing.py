@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from halu_guard.report import ConversationReport, Kind, Report, Sentence
+from halu_guard.schema.report import ConversationReport, Kind, Report, Sentence
 
 Standing = Literal["flagged", "error", "unverified", "supported", "no_claims"]
 

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from halu_guard.page.standing import Standing, standing
-from halu_guard.report import Kind, Report
+from halu_guard.schema.report import Kind, Report
 
 _BINS = 20
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from halu_guard.page.context import Context
 from halu_guard.page.lanes import Edge, Slice, slices
 from halu_guard.page.standing import Standing, standing
-from halu_guard.report import Attention, Evidence, Report
+from halu_guard.schema.report import Attention, Evidence, Report
 
 # A conversation of up to this many messages is drawn whole.
 _SHORT_CONVERSATION = 12

@@ -1,7 +1,7 @@
 """Do the sums that a reply writes out hold?"""
 
-from halu_guard.graph.analysis import Analysis
-from halu_guard.report import Span
+from halu_guard.annotate.analysis import Analysis
+from halu_guard.schema.report import Span
 from halu_guard.signals.base import Finding, Reading
 from halu_guard.text.sums import find_sums
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from halu_guard.report import Evidence, Kind, Notice, Span
+from halu_guard.schema.report import Evidence, Kind, Notice, Span
 
 if TYPE_CHECKING:
-    from halu_guard.graph.analysis import Analysis
+    from halu_guard.annotate.analysis import Analysis
 
 
 @dataclass(frozen=True)

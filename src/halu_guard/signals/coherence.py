@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from halu_guard.graph.analysis import Analysis
-from halu_guard.graph.turns import Said, TurnGraph
+from halu_guard.annotate.analysis import Analysis
+from halu_guard.annotate.turns import Said, TurnGraph
 from halu_guard.models.nli import NliModel
 from halu_guard.signals.base import Reading
 from halu_guard.signals.history.pairs import pair_features

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from halu_guard.formulas.projections import logit
-from halu_guard.graph.analysis import Analysis
+from halu_guard.annotate.analysis import Analysis
+from halu_guard.annotate.claims import find_claims
+from halu_guard.evidence.corpus import Corpus, Document
+from halu_guard.evidence.judging import with_evidence
+from halu_guard.evidence.retrieval import Selection
+from halu_guard.evidence.values import compare_values
+from halu_guard.evidence.wording import Wording
 from halu_guard.models.embedder import Embedder
 from halu_guard.models.nli import Inference, NliModel
-from halu_guard.report import Evidence, Notice
+from halu_guard.papers.formulas.projections import logit
+from halu_guard.schema.report import Evidence, Notice
 from halu_guard.signals.base import Finding, Reading
-from halu_guard.signals.grounding.corpus import Corpus, Document
-from halu_guard.signals.grounding.judging import with_evidence
-from halu_guard.signals.grounding.retrieval import Selection
 from halu_guard.signals.grounding.signal import in_reply
-from halu_guard.signals.grounding.values import compare_values
-from halu_guard.signals.grounding.wording import Wording
-from halu_guard.text.claims import find_claims
 from halu_guard.text.words import find_words
 
 _SHOWN_SAMPLES = 3

@@ -4,12 +4,12 @@ import math
 import re
 from dataclasses import dataclass, field
 
-from halu_guard.exchange import Exchange
-from halu_guard.formulas.projections import logit
-from halu_guard.graph.analysis import Analysis
-from halu_guard.graph.turns import Content, Node, TurnGraph
+from halu_guard.annotate.analysis import Analysis
+from halu_guard.annotate.turns import Content, Node, TurnGraph
 from halu_guard.models.nli import NliModel
-from halu_guard.report import Evidence
+from halu_guard.papers.formulas.projections import logit
+from halu_guard.schema.exchange import Exchange
+from halu_guard.schema.report import Evidence
 from halu_guard.signals.base import Finding, Reading
 from halu_guard.text.cues import FOLLOW_UP
 from halu_guard.text.records import record_statements

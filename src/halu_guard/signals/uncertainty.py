@@ -7,18 +7,18 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import NDArray
 
-from halu_guard.errors import InputError
-from halu_guard.exchange import Exchange
-from halu_guard.formulas import uncertainty as formulas
-from halu_guard.graph.analysis import Analysis
-from halu_guard.graph.triples import entities
+from halu_guard.annotate.analysis import Analysis
+from halu_guard.annotate.exposure import exposures
+from halu_guard.annotate.graph.triples import entities
 from halu_guard.models.provider import read_logprobs
 from halu_guard.models.proxy import ProxyModel
 from halu_guard.models.tokens import TokenReading
-from halu_guard.report import Notice
-from halu_guard.settings import Settings
+from halu_guard.papers.formulas import uncertainty as formulas
+from halu_guard.schema.errors import InputError
+from halu_guard.schema.exchange import Exchange
+from halu_guard.schema.report import Notice
+from halu_guard.schema.settings import Settings
 from halu_guard.signals.base import Finding, Reading
-from halu_guard.text.exposure import exposures
 from halu_guard.text.sentences import Range
 
 

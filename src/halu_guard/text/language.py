@@ -4,8 +4,8 @@ import re
 from functools import cache
 from typing import Any
 
-from halu_guard.exchange import Exchange
-from halu_guard.settings import Language
+from halu_guard.schema.exchange import Exchange
+from halu_guard.schema.settings import Language
 from halu_guard.text.markdown import blocks
 from halu_guard.text.records import statements
 

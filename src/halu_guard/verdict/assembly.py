@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from halu_guard.errors import InputError
-from halu_guard.exchange import Exchange, Turn
-from halu_guard.graph.analysis import Analysis
-from halu_guard.report import KINDS, Basis, Notice, Report, Sentence, Span, Triple, gravest
+from halu_guard.annotate.analysis import Analysis
+from halu_guard.schema.errors import InputError
+from halu_guard.schema.exchange import Exchange, Turn
+from halu_guard.schema.report import KINDS, Basis, Notice, Report, Sentence, Span, Triple, gravest
 from halu_guard.signals.base import Reading
 from halu_guard.signals.dialogue.signal import DialogueReading
 from halu_guard.verdict.outcome import ClaimVerdict, Verdict

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 
-from halu_guard.report import ConversationReport, Report, gravest
+from halu_guard.schema.report import ConversationReport, Report, gravest
 
 # As with claims, a few turns decide, so that a conversation does not score high for its length.
 WORST_TURNS = 3

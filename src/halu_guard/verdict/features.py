@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
-from halu_guard.formulas.projections import logit
+from halu_guard.papers.formulas.projections import logit
 from halu_guard.signals.base import Finding, Reading
 from halu_guard.signals.grounding.signal import GroundingFinding
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from halu_guard.formulas.projections import logit
+from halu_guard.papers.formulas.projections import logit
 from halu_guard.signals.base import Finding, Reading
 from halu_guard.signals.consistency import ConsistencyFinding
 from halu_guard.signals.grounding.signal import GroundingFinding

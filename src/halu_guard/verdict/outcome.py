@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from halu_guard.report import Evidence, Kind, Notice, Span
+from halu_guard.schema.report import Evidence, Kind, Notice, Span
 
 # For the `paper` preset, and wherever none of the heads with thresholds judges.
 UNTRAINED_THRESHOLD = 0.5

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
-from halu_guard.errors import InputError
-from halu_guard.formulas import projections
-from halu_guard.formulas.uncertainty import average_uncertainty, passage_uncertainty
-from halu_guard.report import Notice
-from halu_guard.settings import Settings
+from halu_guard.papers.formulas import projections
+from halu_guard.papers.formulas.uncertainty import average_uncertainty, passage_uncertainty
+from halu_guard.schema.errors import InputError
+from halu_guard.schema.report import Notice
+from halu_guard.schema.settings import Settings
 from halu_guard.signals.base import Reading
 from halu_guard.signals.coherence import CoherenceReading
 from halu_guard.verdict.outcome import UNTRAINED_THRESHOLD, ClaimVerdict, Verdict

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from halu_guard.report import Notice
+from halu_guard.schema.report import Notice
 from halu_guard.verdict.outcome import Verdict
 from halu_guard.verdict.weights import Weights
 

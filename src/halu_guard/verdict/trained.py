@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from halu_guard.errors import InputError
-from halu_guard.graph.analysis import Analysis
-from halu_guard.graph.mentions import stems
-from halu_guard.report import KINDS, Kind
+from halu_guard.annotate.analysis import Analysis
+from halu_guard.annotate.graph.mentions import stems
+from halu_guard.schema.errors import InputError
+from halu_guard.schema.report import KINDS, Kind
 from halu_guard.signals.base import Reading
 from halu_guard.signals.dialogue.signal import DialogueReading
 from halu_guard.signals.relevance import RelevanceReading

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from halu_guard.report import Kind
+from halu_guard.schema.report import Kind
 from halu_guard.signals.base import Reading
 from halu_guard.signals.dialogue.signal import DialogueReading
 from halu_guard.signals.history.signal import HistoryFinding, Pair

@@ -9,9 +9,9 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from halu_guard.errors import InputError, describe, first_line
-from halu_guard.formulas.projections import logit, sigmoid
-from halu_guard.report import Probability
+from halu_guard.papers.formulas.projections import logit, sigmoid
+from halu_guard.schema.errors import InputError, describe, first_line
+from halu_guard.schema.report import Probability
 
 SHIPPED = Path(__file__).with_name("presets")
 _FORMAT = 1

@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping
 from statistics import fmean
 
-from halu_guard.dialogue.window import Features
-from halu_guard.graph.turns import Node
+from halu_guard.annotate.turns import Node
+from halu_guard.papers.dialogue.window import Features
 from halu_guard.signals.base import Reading
 from halu_guard.signals.coherence import CoherenceReading
 from halu_guard.signals.history.signal import HistoryFinding

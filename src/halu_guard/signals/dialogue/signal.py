@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from halu_guard.dialogue.classes import FAULTS, Fault
-from halu_guard.dialogue.window import Window
-from halu_guard.graph.analysis import Analysis
-from halu_guard.graph.turns import Node, TurnGraph
-from halu_guard.report import Attention
+from halu_guard.annotate.analysis import Analysis
+from halu_guard.annotate.turns import Node, TurnGraph
+from halu_guard.papers.dialogue.classes import FAULTS, Fault
+from halu_guard.papers.dialogue.window import Window
+from halu_guard.schema.report import Attention
 from halu_guard.signals.base import Finding, Reading, Signal, read_once
 from halu_guard.signals.dialogue.window import build_window
 
 if TYPE_CHECKING:
-    from halu_guard.dialogue.served import ServedModel
+    from halu_guard.papers.dialogue.served import ServedModel
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Dialogue:
 
     def load(self) -> "ServedModel":
         """The network. It waits for its first use, since PyTorch Geometric is slow to import."""
-        from halu_guard.dialogue.served import load_served
+        from halu_guard.papers.dialogue.served import load_served
 
         with self._lock:
             self._model = self._model or load_served(self._weights)

@@ -8,8 +8,8 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from halu_guard.dialogue.window import Features, Window
-from halu_guard.graph.turns import Node
+from halu_guard.annotate.turns import Node
+from halu_guard.papers.dialogue.window import Features, Window
 from halu_guard.signals.base import Reading
 from halu_guard.signals.dialogue.newest import newest_features
 from halu_guard.signals.history.signal import HistoryFinding, Pair

@@ -5,21 +5,21 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from halu_guard.exchange import Exchange
-from halu_guard.formulas.projections import logit
-from halu_guard.graph.analysis import Analysis
+from halu_guard.annotate.analysis import Analysis
+from halu_guard.annotate.claims import Claim
+from halu_guard.evidence.comparison import Comparison
+from halu_guard.evidence.corpus import Corpus, documents
+from halu_guard.evidence.fields import compare_fields
+from halu_guard.evidence.judging import Judged, judge
+from halu_guard.evidence.rows import compare_rows, topic
+from halu_guard.evidence.values import compare_values
+from halu_guard.evidence.wording import Wording
 from halu_guard.models.embedder import Embedder
 from halu_guard.models.nli import Inference, NliModel
-from halu_guard.report import Notice, Span
+from halu_guard.papers.formulas.projections import logit
+from halu_guard.schema.exchange import Exchange
+from halu_guard.schema.report import Notice, Span
 from halu_guard.signals.base import Finding, Reading
-from halu_guard.signals.grounding.comparison import Comparison
-from halu_guard.signals.grounding.corpus import Corpus, documents
-from halu_guard.signals.grounding.fields import compare_fields
-from halu_guard.signals.grounding.judging import Judged, judge
-from halu_guard.signals.grounding.rows import compare_rows, topic
-from halu_guard.signals.grounding.values import compare_values
-from halu_guard.signals.grounding.wording import Wording
-from halu_guard.text.claims import Claim
 from halu_guard.text.sentences import Range
 from halu_guard.text.tables import Mention
 from halu_guard.text.words import find_words

@@ -1,6 +1,6 @@
 """When saying otherwise than before is no fault: corrections, changes and an earlier slip."""
 
-from halu_guard.graph.turns import Node, Said
+from halu_guard.annotate.turns import Node, Said
 from halu_guard.signals.history.pairs import clashing
 from halu_guard.signals.history.witnesses import Witness
 from halu_guard.text import cues

@@ -2,9 +2,9 @@
 
 import math
 
-from halu_guard.formulas.projections import logit
-from halu_guard.graph.turns import Content, Node, Said
+from halu_guard.annotate.turns import Content, Node, Said
 from halu_guard.models.nli import Inference
+from halu_guard.papers.formulas.projections import logit
 from halu_guard.signals.history.witnesses import Witness
 from halu_guard.text import cues
 from halu_guard.text.quantities import Quantity

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass, field
 
-from halu_guard.exchange import Retry
-from halu_guard.graph.analysis import Analysis
-from halu_guard.graph.turns import Node, Said, TurnGraph
+from halu_guard.annotate.analysis import Analysis
+from halu_guard.annotate.claims import Claim
+from halu_guard.annotate.turns import Node, Said, TurnGraph
 from halu_guard.models.nli import Inference, NliModel
-from halu_guard.report import Notice, Span
+from halu_guard.schema.exchange import Retry
+from halu_guard.schema.report import Notice, Span
 from halu_guard.signals.base import Finding, Reading
 from halu_guard.signals.history.excuses import is_excused
 from halu_guard.signals.history.pairs import clashing, pair_features
 from halu_guard.signals.history.witnesses import Past, Witness, only_asks
-from halu_guard.text.claims import Claim
 from halu_guard.text.quantities import find_quantities
 from halu_guard.text.words import find_words, spaced
 

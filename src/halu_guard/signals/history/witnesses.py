@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from halu_guard.exchange import Role, Turn
-from halu_guard.graph.turns import Node, Said
-from halu_guard.report import Evidence
+from halu_guard.annotate.turns import Node, Said
+from halu_guard.schema.exchange import Role, Turn
+from halu_guard.schema.report import Evidence
 from halu_guard.text import cues
 from halu_guard.text.quantities import find_quantities
 from halu_guard.text.records import statements

@@ -1,0 +1,1 @@
+"""What signals read of an exchange: claims, evidence, the semantic graph and the turns."""

@@ -1,0 +1,157 @@
+"""The nodes of the dialogue's graph. Each turn is split, parsed and embedded once."""
+
+import threading
+from dataclasses import dataclass, replace
+
+import numpy as np
+from cachetools import LRUCache
+from numpy.typing import NDArray
+from spacy.tokens import Doc
+
+from halu_guard.annotate.claims import find_claims
+from halu_guard.annotate.graph import mentions
+from halu_guard.annotate.pasted import find_pasted
+from halu_guard.annotate.short_answers import completed
+from halu_guard.models.embedder import Embedder
+from halu_guard.models.pipeline import Pipeline
+from halu_guard.schema.exchange import Exchange, Role, Turn
+from halu_guard.text.persons import from_other_side, persons
+from halu_guard.text.quantities import Quantity, find_quantities, weekdays_spanned
+from halu_guard.text.records import statements
+from halu_guard.text.sentences import Range
+from halu_guard.text.words import find_words, rejoined, spaced
+
+_REMEMBERED_CHARACTERS = 1_000_000
+_OVERHEAD_CHARACTERS = 100
+
+
+@dataclass(frozen=True)
+class Said:
+    """A statement at `start` to `end` of its turn. `wording` is in the assistant's voice."""
+
+    start: int
+    end: int
+    wording: str
+    stems: frozenset[str]
+    quantities: list[Quantity]
+    negated: bool
+    persons: frozenset[str]
+    names: frozenset[str] = frozenset()
+    nouns: frozenset[str] = frozenset()
+    subject: frozenset[str] = frozenset()
+    is_past: bool = False
+    is_imperative: bool = False
+
+
+@dataclass(frozen=True)
+class Content:
+    """What a turn holds, wherever it stands. `vectors` has a row for each of `said`.
+
+    `pasted` are the parts of a user's turn that are documents, not the user's own words.
+    """
+
+    size: int
+    vector: NDArray[np.float32]
+    entities: frozenset[str]
+    stems: frozenset[str]
+    said: list[Said]
+    vectors: NDArray[np.float32]
+    pasted: list[Range]
+
+
+@dataclass(frozen=True)
+class Node:
+    """A turn in its place. `answers` is the content of the user's turn that it follows."""
+
+    turn: Turn
+    content: Content
+    answers: Content | None
+
+
+class TurnGraph:
+    """Remembers contents by their text alone, so no conversation can change another's result."""
+
+    def __init__(self, pipeline: Pipeline, embedder: Embedder, *, finds_pasted: bool) -> None:
+        self._finds_pasted = finds_pasted
+        self._pipeline = pipeline
+        self._embedder = embedder
+        self._lock = threading.Lock()
+        self._known: LRUCache[tuple[Role, str, str | None], Content] = LRUCache(
+            _REMEMBERED_CHARACTERS, lambda content: min(content.size, _REMEMBERED_CHARACTERS)
+        )
+
+    def nodes(self, exchange: Exchange) -> list[Node]:
+        """Every turn, oldest first. The last is the reply, and its statements are its claims."""
+        nodes: list[Node] = []
+        question, asked = None, None
+        for turn in exchange.turns:
+            content = self._content(turn.role, turn.text, question)
+            nodes.append(Node(turn, content, asked if turn.role != "user" else None))
+            if turn.role == "user":
+                question, asked = turn.text, content
+        reply = self._content("assistant", exchange.response, exchange.question)
+        return [*nodes, Node(Turn("response", 0, "assistant", exchange.response), reply, asked)]
+
+    def _content(self, role: Role, text: str, question: str | None) -> Content:
+        key = (role, text, question if role == "assistant" else None)
+        with self._lock:
+            content = self._known.get(key)
+        if content is None:
+            content = self._read(*key)
+            with self._lock:
+                self._known[key] = content
+        return content
+
+    def _read(self, role: Role, text: str, question: str | None) -> Content:
+        if role == "assistant":
+            claims = [
+                replace(claim, question=None) if _stands_alone(claim.statement) else claim
+                for claim in find_claims(text, question)
+            ]
+            parts = [(c.start, c.end, c.statement) for c in completed(claims, self._pipeline)]
+        else:
+            voiced = str if role == "tool" else from_other_side
+            parts = [
+                (one.start, one.end, voiced(rejoined(one.wording))) for one in statements(text)
+            ]
+        may_paste = role == "user" and self._finds_pasted
+        pasted = find_pasted(text, is_system=False) if may_paste else None
+        wordings = [wording for _, _, wording in parts]
+        # A tool's result can hold thousands of fields, and they have no grammar to parse.
+        docs = [] if role == "tool" else self._pipeline.parse(wordings)
+        said = [_said(*part, docs[i] if docs else None) for i, part in enumerate(parts)]
+        vectors = self._embedder.embed([spaced(text), *wordings])
+        return Content(
+            size=len(text) + len(question or "") + _OVERHEAD_CHARACTERS,
+            vector=vectors[0],
+            entities=frozenset(key for doc in docs for key in mentions.entity_keys(doc)),
+            stems=mentions.stems(text),
+            said=said,
+            vectors=vectors[1:],
+            pasted=pasted.documents if pasted else [],
+        )
+
+
+def _stands_alone(answer: str) -> bool:
+    """A short sentence such as "I have two dogs." needs no question to mean something."""
+    return bool(persons(answer) and mentions.stems(answer) - {"yes"})
+
+
+def _said(start: int, end: int, wording: str, doc: Doc | None) -> Said:
+    # A short answer's wording opens with its question, whose words are not the speaker's.
+    own = wording.rpartition("? ")[2]
+    quantities = find_quantities(own)
+    quantities += weekdays_spanned(own, quantities)
+    negated = any(word.negation for word in find_words(own))
+    plain = (start, end, wording, mentions.stems(own), quantities, negated)
+    if doc is None:
+        return Said(*plain, frozenset())
+    return Said(
+        *plain,
+        persons=persons(own),
+        names=mentions.names(doc),
+        nouns=mentions.nouns(doc),
+        subject=mentions.subject(doc),
+        is_past=mentions.is_past(doc),
+        is_imperative=mentions.is_imperative(doc) and not wording.endswith("?"),
+    )

@@ -1,8 +1,0 @@
-"""Read logs as people have them, as a stream: files to rows, and rows to exchanges."""
-
-from halu_guard.logs.columns import Columns
-from halu_guard.logs.exchanges import read_exchanges
-from halu_guard.logs.files import STDIN, read_lines
-from halu_guard.logs.line import Line
-
-__all__ = ["STDIN", "Columns", "Line", "read_exchanges", "read_lines"]

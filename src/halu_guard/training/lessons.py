@@ -1,0 +1,55 @@
+"""What a judge learns from: claims with the evidence that a check would choose for them."""
+
+import random
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from halu_guard.annotate.short_answers import completed
+from halu_guard.evidence.corpus import Corpus, documents
+from halu_guard.evidence.judging import with_evidence
+from halu_guard.evidence.retrieval import WIDE_ROOM
+from halu_guard.reader import Reader
+from halu_guard.training.examples import Labelled, fold_of
+
+FOLDS = 2
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """`allowed` says whether entailment, neutral and contradiction are right for the claim.
+
+    `pair` is what the first judge reads, and `wide_pair` what the second does.
+    """
+
+    pair: tuple[str, str]
+    wide_pair: tuple[str, str]
+    allowed: tuple[bool, bool, bool]
+    fold: int
+
+    @property
+    def is_clean(self) -> bool:
+        """Whether the sources back the claim."""
+        return self.allowed[0]
+
+
+def lessons(rows: Iterable[Labelled], reader: Reader) -> Iterator[Lesson]:
+    """One for each claim whose label is known."""
+    for one in rows:
+        corpus = Corpus(documents(one.row.exchange) or [], reader.embedder)
+        statements = [claim.statement for claim in completed(one.claims, reader.pipeline)]
+        for said, vector, label, conflict in zip(
+            statements, reader.embedder.embed(statements), one.labels, one.conflicts, strict=True
+        ):
+            if label is not None:
+                yield Lesson(
+                    with_evidence(said, vector, corpus).pair(said, is_adapted=True),
+                    with_evidence(said, vector, corpus, WIDE_ROOM).pair(said, is_adapted=True),
+                    (not label, label and not conflict, label and conflict is not False),
+                    fold_of(one.row.group, FOLDS),
+                )
+
+
+def sample(every: Iterable[Lesson], *, is_clean: bool, most: int | None) -> list[Lesson]:
+    """Distinct lessons of one label, in a fixed random order."""
+    some = [lesson for lesson in dict.fromkeys(every) if lesson.is_clean == is_clean]
+    return random.Random(0).sample(some, min(most or len(some), len(some)))

@@ -1,0 +1,74 @@
+"""Labelled rows. The labels stay here: a detector is only ever handed the exchange."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from halu_guard.audit.logs import Columns, read_exchanges
+from halu_guard.schema.errors import InputError, describe
+from halu_guard.schema.exchange import Exchange
+from halu_guard.schema.report import Span
+
+
+class LabelledSpan(Span):
+    """Hallucinated words. A `kind` with "conflict" or "contradict" in it marks a contradiction."""
+
+    kind: str | None = None
+
+
+class _Labels(BaseModel):
+    label: Literal[0, 1]
+    spans: list[LabelledSpan] | None = None
+    group: str | int | None = None
+    task: str | None = None
+    split: str | None = None
+    # CI-ToD's: inconsistent with the query, the history, the knowledge base.
+    qi: bool = False
+    hi: bool = False
+    kbi: bool = False
+
+
+@dataclass(frozen=True)
+class Row:
+    """`spans` is None where a set labels whole replies only.
+
+    `faults` names the signals that should see the fault, where the set says so.
+    """
+
+    exchange: Exchange
+    label: bool
+    spans: Sequence[LabelledSpan] | None
+    group: str
+    task: str
+    split: str | None = None
+    faults: frozenset[str] = frozenset()
+
+    def spans_in(self, start: int, end: int) -> list[LabelledSpan]:
+        """The labelled spans that share a character with the range."""
+        return [span for span in self.spans or () if span.start < end and start < span.end]
+
+
+def read_rows(path: Path, columns: Columns | None = None) -> list[Row]:
+    """All of a labelled file. A broken row stops the run, since skipping it would bend a figure."""
+    rows = []
+    for line in read_exchanges(path, columns):
+        try:
+            if line.problem:
+                raise InputError(line.problem)
+            exchange = Exchange.parse(line.value)
+            labels = _Labels.model_validate(line.value)
+        except (InputError, ValidationError) as error:
+            cause = describe(error) if isinstance(error, ValidationError) else error
+            raise InputError(f"{line.where}: {cause}") from None
+        group = line.where if labels.group is None else str(labels.group)
+        task = labels.task or "all"
+        marks = {"relevance": labels.qi, "history": labels.hi, "grounding": labels.kbi}
+        faults = frozenset(signal for signal, is_marked in marks.items() if is_marked)
+        label = bool(labels.label)
+        rows.append(Row(exchange, label, labels.spans, group, task, labels.split, faults))
+    if not rows:
+        raise InputError(f'{path} has no rows. Give one exchange per line, each with a "label".')
+    return rows
