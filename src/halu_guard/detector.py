@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from halu_guard.schema.errors import HaluGuardError, InputError, ModelError, first_line
-from halu_guard.schema.exchange import Exchange, parse_messages
+from halu_guard.schema.exchange import Exchange
+from halu_guard.schema.formats import read_messages
 from halu_guard.schema.limits import Limits
 from halu_guard.schema.report import ConversationReport, Notice, Report
 from halu_guard.schema.settings import Language, resolve
@@ -123,7 +124,7 @@ class Detector:
 
     def check_conversation(self, messages: Iterable[Mapping[str, Any]]) -> ConversationReport:
         """Check each assistant turn against those before it, as `check_many` would."""
-        parsed = parse_messages(messages)
+        parsed = read_messages(messages)
         self._limits.enforce(Exchange(response="", history=parsed))
         return summarise(
             self.check_many(

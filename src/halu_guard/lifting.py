@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from halu_guard.annotate.pasted import find_pasted
 from halu_guard.schema.exchange import Exchange, Source
+from halu_guard.schema.messages import Message
 from halu_guard.schema.report import Evidence, Origin, Report
 from halu_guard.text.sentences import Range
 
@@ -65,7 +66,7 @@ class Lifted:
             if turn.origin == "prompt":
                 prompt = rest.text
             else:
-                history[turn.index] = history[turn.index].model_copy(update={"content": rest.text})
+                history[turn.index] = Message.of(turn.role, rest.text)
                 prompt = rest.text if prompt == turn.text else prompt
         if self._excerpts:
             changes = {"history": tuple(history), "prompt": prompt, "sources": tuple(sources)}

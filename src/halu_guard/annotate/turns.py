@@ -14,7 +14,8 @@ from halu_guard.annotate.pasted import find_pasted
 from halu_guard.annotate.short_answers import completed
 from halu_guard.models.embedder import Embedder
 from halu_guard.models.pipeline import Pipeline
-from halu_guard.schema.exchange import Exchange, Role, Turn
+from halu_guard.schema.exchange import Exchange, Turn
+from halu_guard.schema.messages import Role
 from halu_guard.text.persons import from_other_side, persons
 from halu_guard.text.quantities import Quantity, find_quantities, weekdays_spanned
 from halu_guard.text.records import statements

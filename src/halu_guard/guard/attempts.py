@@ -8,7 +8,7 @@ from typing import Any, Literal
 from halu_guard.detector import Detector
 from halu_guard.guard import sampling
 from halu_guard.guard.result import Attempt, GuardError, GuardResult, Outcome
-from halu_guard.schema.exchange import Exchange, Retry
+from halu_guard.schema.exchange import Exchange
 from halu_guard.schema.report import Notice, Report
 from halu_guard.text.cues import CORRECTION
 from halu_guard.text.speech_acts import declines
@@ -88,7 +88,8 @@ class Attempts:
         are_copies = any(sampling.are_copies(self._samples, attempt.text) for attempt in first)
         samples = [] if are_copies else [sample for sample in self._samples if sample.strip()]
         fields = {**known, "response": text, "samples": samples or None}
-        return (Retry if is_prompted else Exchange).parse(fields)
+        exchange = Exchange.parse(fields)
+        return exchange.as_retry() if is_prompted else exchange
 
     def check(self, text: str, known: Known) -> Report:
         """The report on the next attempt, or on a beginning of it."""

@@ -22,7 +22,8 @@ from halu_guard.guard.reply import Token
 from halu_guard.guard.run import AsyncWriting, Draft, Run, Writing
 from halu_guard.guard.threads import in_thread
 from halu_guard.schema.errors import InputError, name_of
-from halu_guard.schema.exchange import Exchange, parse_messages
+from halu_guard.schema.exchange import Exchange
+from halu_guard.schema.formats import read_messages
 
 Messages = list[dict[str, Any]]
 Sources = Sequence[str | Mapping[str, Any]]
@@ -43,7 +44,7 @@ class Call:
             )
         self._generate = generate
         given = list(messages) if isinstance(messages, Iterator) else messages
-        history = parse_messages(given)
+        history = read_messages(given)
         self._messages = list(given)  # A stream is read later, when the caller's list has grown.
         exchange = Exchange.parse({"response": "", "history": history, "sources": sources})
         self._known = {"history": exchange.history, "sources": exchange.sources}

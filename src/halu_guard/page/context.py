@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from halu_guard.schema.errors import InputError
-from halu_guard.schema.exchange import Exchange, Message
+from halu_guard.schema.exchange import Exchange
+from halu_guard.schema.messages import Message
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,22 @@
 """The input: a reply, and whatever is known of how it came about."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from halu_guard.schema.errors import InputError, describe, name_of
-
-Role = Literal["system", "user", "assistant", "tool"]
-
-_OTHER_NAMES_FOR_ROLES = {"developer": "system", "function": "tool"}
-_IN_PLACE_OF_CONTENT = ("tool_calls", "function_call", "refusal", "audio")
+from halu_guard.schema.formats import read_messages
+from halu_guard.schema.messages import Message, Role, ToolCall, ToolResult
 
 
 class _Input(BaseModel):
@@ -29,57 +33,6 @@ def _validated(model: type[Input], fields: dict[str, Any]) -> Input:
         raise InputError(describe(error)) from None
     except RecursionError:
         raise InputError("A source or a message is nested too deeply. Pass its text.") from None
-
-
-class Message(_Input):
-    """One turn of history in OpenAI's format. The texts of content blocks are joined by lines."""
-
-    role: Role
-    content: str
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_any_dialect(cls, value: object) -> object:
-        if isinstance(value, cls):
-            return value
-        if not isinstance(value, Mapping):
-            raise ValueError(f'must be an object with "role" and "content", got {name_of(value)}')
-        fields = dict(value)
-        if isinstance(role := fields.get("role"), str):
-            fields["role"] = _OTHER_NAMES_FOR_ROLES.get(role, role)
-        if any(fields.get(key) for key in _IN_PLACE_OF_CONTENT):
-            fields.setdefault("content", None)
-        blocks = fields.get("content")
-        # Anthropic's format sends a tool's result back in a user message.
-        if isinstance(blocks, list) and blocks and all(map(_is_tool_result, blocks)):
-            fields["role"] = "tool"
-        return fields
-
-    @field_validator("content", mode="before")
-    @classmethod
-    def _join_blocks(cls, content: object) -> object:
-        return _joined(content) if content is None or isinstance(content, list) else content
-
-
-def _is_tool_result(block: object) -> bool:
-    return isinstance(block, Mapping) and block.get("type") == "tool_result"
-
-
-def _joined(blocks: list[Any] | None) -> str:
-    texts = []
-    text: object
-    for place, block in enumerate(blocks or ()):
-        if _is_tool_result(block):
-            inner = block.get("content")
-            text = _joined(inner) if isinstance(inner, list | None) else inner
-        elif isinstance(block, Mapping) and block.get("type", "text") != "text":
-            text = block.get("text", "")  # An image or a tool call has none.
-        else:
-            text = block.get("text") if isinstance(block, Mapping) else block
-        if not isinstance(text, str):
-            raise ValueError(f'block {place} must be a text or {{"type": "text", "text": "..."}}')
-        texts.append(text)
-    return "\n".join(filter(None, texts))
 
 
 @dataclass(frozen=True)
@@ -127,17 +80,6 @@ class TokenLogprob(TopLogprob):
     top_logprobs: tuple[TopLogprob, ...] = ()
 
 
-class _Conversation(_Input):
-    messages: tuple[Message, ...]
-
-
-def parse_messages(messages: object) -> tuple[Message, ...]:
-    """Validate a conversation. An error names the place of the message at fault."""
-    if isinstance(messages, str | bytes | Mapping) or not isinstance(messages, Iterable):
-        raise InputError(f'"messages" must be a list of messages, got {name_of(messages)}.')
-    return _validated(_Conversation, {"messages": list(messages)}).messages
-
-
 class Exchange(_Input):
     """What one check reads. `sources=None` is no retrieval; `[]` is one that found nothing."""
 
@@ -149,6 +91,18 @@ class Exchange(_Input):
     samples: tuple[str, ...] | None = None
     logprobs: tuple[TokenLogprob, ...] | None = None
 
+    _is_retry: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_any_format(cls, value: Any) -> Any:
+        if not isinstance(value, Mapping) or value.get("history") is None:
+            return value
+        try:
+            return {**value, "history": read_messages(value["history"], "history")}
+        except InputError as error:
+            raise ValueError(str(error).removesuffix(".")) from None
+
     @field_validator("id", mode="before")
     @classmethod
     def _must_be_identifier(cls, value: object) -> object:
@@ -156,7 +110,7 @@ class Exchange(_Input):
             raise ValueError("must be a text or a whole number")
         return value
 
-    @field_validator("history", "sources", "samples", "logprobs", mode="before")
+    @field_validator("sources", "samples", "logprobs", mode="before")
     @classmethod
     def _must_be_list(cls, value: object, info: Any) -> object:
         if info.field_name == "sources" and isinstance(value, str):
@@ -164,7 +118,7 @@ class Exchange(_Input):
         if info.field_name == "logprobs" and isinstance(value, Mapping) and "content" in value:
             value = value["content"]
         if isinstance(value, str | bytes | int | float | Mapping):
-            items = {"history": "messages", "logprobs": "tokens"}.get(info.field_name, "texts")
+            items = "tokens" if info.field_name == "logprobs" else "texts"
             raise ValueError(f"must be a list of {items}, got {name_of(value)}")
         return value
 
@@ -180,18 +134,40 @@ class Exchange(_Input):
             )
         return _validated(cls, dict(value))
 
+    def as_retry(self) -> "Exchange":
+        """The same, as a reply to a guard's feedback."""
+        retry = self.model_copy()
+        retry._is_retry = True
+        return retry
+
+    @property
+    def is_retry(self) -> bool:
+        """If so, the reply's apology is for its draft, and excuses no earlier turn."""
+        return self._is_retry
+
+    @property
+    def prompt_message(self) -> Message | None:
+        """`prompt` with its parts, such as a document or an image. Its `content` is `prompt`."""
+        return None if self.prompt is None else Message.of("user", self.prompt)
+
     @property
     def question(self) -> str | None:
-        """The user's last turn, whether it was given as `prompt` or left in `history`."""
-        if self.prompt is not None:
-            return self.prompt
-        return next((m.content for m in reversed(self.history or ()) if m.role == "user"), None)
+        """The user's words in this turn, whether they were given as `prompt` or in `history`."""
+        if prompt := self.prompt_message:
+            return prompt.text
+        said: list[str] = []
+        for message in reversed(self.history or ()):
+            if message.role == "user":
+                said.insert(0, message.text)
+                if not message.tool_results:
+                    break
+        return "\n".join(said) if said else None
 
     @property
     def turns(self) -> list[Turn]:
         """What was said before the reply, oldest first, with the prompt in it once."""
         turns = [
-            Turn("history", index, message.role, message.content)
+            Turn("history", index, _speaker(message), message.content)
             for index, message in enumerate(self.history or ())
             if message.content.strip()
         ]
@@ -208,17 +184,41 @@ class Exchange(_Input):
 
     @property
     def tool_results(self) -> list[int]:
-        """The places in `history` of the tool results that came after the user's last turn."""
+        """The places in `history` of the messages that hold this turn's tool results.
+
+        Words of the user beside a result do not open a new turn.
+        """
         places: list[int] = []
         for index, message in reversed(list(enumerate(self.history or ()))):
-            if message.role == "user":
-                break
-            if message.role == "tool":
-                places.insert(0, index)
-            elif not places and message.content and self.prompt is not None:
+            is_answer = message.role == "assistant" and message.text
+            if is_answer and not places and self.prompt is not None:
                 break  # The assistant has answered since, and `prompt` opens a new turn.
+            if message.tool_results:
+                places.insert(0, index)
+            elif message.role == "user":
+                break
         return places
 
+    def call_of(self, result: ToolResult, index: int) -> ToolCall | None:
+        """The call that a result in `history[index]` answers: by its id, else by name and order."""
+        waiting: list[ToolCall] = []
+        for message in (self.history or ())[: index + 1]:
+            # Some providers number their calls anew in each message, so the newest come first.
+            waiting[:0] = message.tool_calls
+            for one in message.tool_results:
+                call = next((call for call in waiting if _answers(one, call)), None)
+                if one is result:
+                    return call
+                if call is not None and one.call_id is None:
+                    waiting.remove(call)
+        return None
 
-class Retry(Exchange):
-    """A reply to a guard's feedback. Its apology is for the draft, and excuses no earlier turn."""
+
+def _answers(result: ToolResult, call: ToolCall) -> bool:
+    if result.call_id is not None and call.id is not None:
+        return result.call_id == call.id
+    return result.name in (None, call.name)
+
+
+def _speaker(message: Message) -> Role:
+    return "tool" if message.tool_results and not message.text else message.role

@@ -8,7 +8,7 @@ from halu_guard.audit.logs import dialects
 from halu_guard.audit.logs.fields import Fields
 from halu_guard.audit.logs.line import Line
 from halu_guard.schema.errors import InputError, name_of
-from halu_guard.schema.exchange import parse_messages
+from halu_guard.schema.formats import read_messages
 
 _OF_ONE_REPLY = ("sources", "samples", "logprobs", "label", "spans")
 _OF_EVERY_REPLY = ("group", "task", "split")
@@ -30,7 +30,7 @@ def turns(line: Line, name: str, fields: Fields) -> Iterator[Line]:
         raise InputError(f'"messages" must be a list of messages, got {name_of(messages)}.')
     if len(messages) > fields.limits.items:
         raise InputError(fields.limits.refusal("items", "the conversation has too many messages"))
-    parsed = [message.model_dump() for message in parse_messages(messages)]
+    parsed = [{"role": m.role, "content": m.content} for m in read_messages(messages)]
     spoken = [place for place, message in enumerate(parsed) if message["role"] == "assistant"]
     if not spoken:
         raise InputError(

@@ -7,7 +7,7 @@ from typing import Any
 from halu_guard.audit.logs import cells, dialects
 from halu_guard.audit.logs.columns import Columns, fold
 from halu_guard.schema.errors import InputError
-from halu_guard.schema.exchange import parse_messages
+from halu_guard.schema.formats import read_messages
 from halu_guard.schema.limits import Limits
 
 _SHAPES: dict[str, tuple[type, ...]] = {
@@ -117,6 +117,6 @@ class Fields:
             return
         fields["response"] = values[0]
         if completion := dialects.reply(values[0]):
-            fields["response"] = parse_messages([completion[0]])[0].content
+            fields["response"] = read_messages([completion[0]])[0].content
             if completion[1]:
                 fields.setdefault("logprobs", completion[1])

@@ -6,7 +6,6 @@ from halu_guard.annotate.analysis import Analysis
 from halu_guard.annotate.claims import Claim
 from halu_guard.annotate.turns import Node, Said, TurnGraph
 from halu_guard.models.nli import Inference, NliModel
-from halu_guard.schema.exchange import Retry
 from halu_guard.schema.report import Notice, Span
 from halu_guard.signals.base import Finding, Reading
 from halu_guard.signals.history.excuses import is_excused
@@ -73,7 +72,7 @@ class History:
         found = [past.witnesses(*claim) for claim in zip(reply.said, reply.vectors, strict=True)]
         views = self._views(nodes[-1], found)
         findings = [
-            _finding(*one, nodes, is_retry=isinstance(analysis.exchange, Retry))
+            _finding(*one, nodes, is_retry=analysis.exchange.is_retry)
             for one in zip(analysis.claims, reply.said, found, views, strict=True)
         ]
         warnings = []

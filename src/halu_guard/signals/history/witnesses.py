@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from halu_guard.annotate.turns import Node, Said
-from halu_guard.schema.exchange import Role, Turn
+from halu_guard.schema.exchange import Turn
+from halu_guard.schema.messages import Role
 from halu_guard.schema.report import Evidence
 from halu_guard.text import cues
 from halu_guard.text.quantities import find_quantities

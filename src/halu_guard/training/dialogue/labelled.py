@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,12 @@ from pydantic import BaseModel, Field, ValidationError
 from halu_guard.audit.logs import read_lines
 from halu_guard.papers.dialogue.classes import CLASSES, Fault
 from halu_guard.schema.errors import InputError, describe, first_line
-from halu_guard.schema.exchange import Exchange, Message
+from halu_guard.schema.exchange import Exchange
+from halu_guard.schema.formats import read_messages
+from halu_guard.schema.messages import Message, Role
 
 _MARKER = re.compile(r"^[ \t]*([AB])(\d+)(?: ?[:：]| (?=[A-Z]))", re.M)
-_OTHER_SIDE = {"user": "assistant", "assistant": "user"}
+_OTHER_SIDE: dict[Role, Role] = {"user": "assistant", "assistant": "user"}
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Dialogue:
         history = self.messages[:place]
         if self.messages[place].role == "user":
             history = tuple(
-                message.model_copy(update={"role": _OTHER_SIDE.get(message.role, message.role)})
+                replace(message, role=_OTHER_SIDE.get(message.role, message.role))
                 for message in history
             )
         return Exchange(response=self.messages[place].content, history=history)
@@ -52,7 +54,7 @@ class _Label(BaseModel):
 
 
 class _Own(BaseModel):
-    messages: list[Message] = Field(min_length=1)
+    messages: list[Any] = Field(min_length=1)
     group: str | int | None = None
     task: str = "all"
 
@@ -81,8 +83,9 @@ def read_dialogues(path: Path) -> list[Dialogue]:
 
 def _own(row: object, where: str) -> Dialogue:
     own, labels = _Own.model_validate(row), _OwnLabels.model_validate(row).messages
+    messages = read_messages(own.messages)
     rounds, first = [], 0
-    for place, (message, label) in enumerate(zip(own.messages, labels, strict=True)):
+    for place, (message, label) in enumerate(zip(messages, labels, strict=True)):
         if message.role == "assistant" and message.content.strip():
             number = CLASSES.index(label.fault or "clean")
             is_known = not first or "fault" in label.model_fields_set
@@ -91,7 +94,7 @@ def _own(row: object, where: str) -> Dialogue:
         elif label.fault:
             raise InputError(f'"messages[{place}]" has a "fault"; put it on an assistant\'s text.')
     group = where if own.group is None else str(own.group)
-    return Dialogue(tuple(own.messages), tuple(rounds), first, group, own.task)
+    return Dialogue(messages, tuple(rounds), first, group, own.task)
 
 
 def _diahalu(row: Any) -> Dialogue:
@@ -111,8 +114,7 @@ def _diahalu(row: Any) -> Dialogue:
         # In Chit-Chat both speakers are machines, and a label does not say which one it means.
         if speaker == "B" or row["domain"] == "Chit-Chat":
             judged.setdefault(int(number), []).append(len(messages))
-        role = "user" if speaker == "A" else "assistant"
-        messages.append(Message.model_validate({"role": role, "content": text.strip()}))
+        messages.append(Message.of("user" if speaker == "A" else "assistant", text.strip()))
     named = dict(reversed(faults))
     # Only a fault's first occurrence is marked, so later rounds are not known to be clean.
     rounds = tuple(

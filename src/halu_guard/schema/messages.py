@@ -1,0 +1,166 @@
+"""A message and its typed parts, whichever provider wrote it. `formats` reads them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+Role = Literal["system", "user", "assistant", "tool"]
+
+
+@dataclass(frozen=True)
+class Citation:
+    """A provider's note that `start:end` of a `Text` rests on `source`, which says `cited_text`."""
+
+    cited_text: str | None = None
+    source: str | None = None
+    start: int = 0
+    end: int = 0
+
+
+@dataclass(frozen=True)
+class Text:
+    """What the speaker said; inside a `ToolResult`, what the tool said, which may be JSON."""
+
+    text: str
+    citations: tuple[Citation, ...] = ()
+    kind: Literal["text"] = field(default="text", kw_only=True, repr=False)
+
+
+@dataclass(frozen=True)
+class Document:
+    """A text that was attached or retrieved. It is evidence, whoever's message holds it."""
+
+    text: str
+    title: str | None = None
+    id: str | None = None
+    kind: Literal["document"] = field(default="document", kw_only=True, repr=False)
+
+
+@dataclass(frozen=True)
+class Unread:
+    """What may hold evidence but has no text for us. `what` is like "an image" or "a PDF"."""
+
+    what: str
+    kind: Literal["unread"] = field(default="unread", kw_only=True, repr=False)
+
+
+@dataclass(frozen=True)
+class Reasoning:
+    """The model's thoughts. They are neither claims nor evidence."""
+
+    text: str = ""
+    kind: Literal["reasoning"] = field(default="reasoning", kw_only=True, repr=False)
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """`arguments` is parsed JSON, or the model's own text where that is no JSON."""
+
+    id: str | None
+    name: str
+    arguments: Any = field(default=None, hash=False)
+    kind: Literal["tool_call"] = field(default="tool_call", kw_only=True, repr=False)
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """What a tool gave back. It may stand in a message of any role."""
+
+    call_id: str | None = None
+    name: str | None = None
+    parts: tuple[Text | Document | Unread, ...] = ()
+    failed: bool = False
+    kind: Literal["tool_result"] = field(default="tool_result", kw_only=True, repr=False)
+
+    @property
+    def content(self) -> str:
+        """The readable parts, one per line."""
+        return _lines(part.text for part in self.parts if not isinstance(part, Unread))
+
+
+Part = Text | Document | ToolCall | ToolResult | Reasoning | Unread
+
+
+class Placed(NamedTuple):
+    """A part at `content[start:end]` of its message, and the tool result that it is a part of.
+
+    The range of a call, of reasoning and of what is unread is empty.
+    """
+
+    part: Text | Document | ToolCall | Reasoning | Unread
+    start: int
+    end: int
+    result: ToolResult | None = None
+
+
+@dataclass(frozen=True)
+class Message:
+    """One item of the user's list of messages."""
+
+    role: Role
+    parts: tuple[Part, ...] = ()
+
+    @classmethod
+    def of(cls, role: Role, text: str) -> "Message":
+        """The message whose content is a plain string."""
+        return cls(role, (ToolResult(parts=(Text(text),)) if role == "tool" else Text(text),))
+
+    @cached_property
+    def content(self) -> str:
+        """The text in which a report's offsets count: texts, documents and results, by lines."""
+        return _lines(p.text for p, *_ in self.placed if isinstance(p, Text | Document))
+
+    @cached_property
+    def text(self) -> str:
+        """The speaker's own words, without documents and tool results."""
+        return _lines(part.text for part in self.parts if isinstance(part, Text))
+
+    @cached_property
+    def placed(self) -> tuple[Placed, ...]:
+        """Each part with its range in `content`.
+
+        A tool result gives its own parts instead, or one empty `Text` if it has none.
+        """
+        found, end = [], 0
+        for part in self.parts:
+            result = part if isinstance(part, ToolResult) else None
+            for leaf in (part.parts or [Text("")]) if isinstance(part, ToolResult) else [part]:
+                size = len(leaf.text) if isinstance(leaf, Text | Document) else 0
+                start = end + 1 if end and size else end
+                end = start + size
+                found.append(Placed(leaf, start, end, result))
+        return tuple(found)
+
+    @property
+    def tool_calls(self) -> list[ToolCall]:
+        """The calls that it makes."""
+        return [part for part in self.parts if isinstance(part, ToolCall)]
+
+    @property
+    def tool_results(self) -> list[ToolResult]:
+        """The results that it holds."""
+        return [part for part in self.parts if isinstance(part, ToolResult)]
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What a model answered. `logprobs` has OpenAI's form: one mapping per token."""
+
+    message: Message
+    logprobs: list[Any] | None = None
+
+    @property
+    def text(self) -> str:
+        """The words to check."""
+        return self.message.text
+
+    @property
+    def tool_calls(self) -> list[ToolCall]:
+        """The calls that the application is asked to run; not those that the provider ran."""
+        answered = {result.call_id for result in self.message.tool_results} - {None}
+        return [call for call in self.message.tool_calls if call.id not in answered]
+
+
+def _lines(texts: Iterable[str]) -> str:
+    return "\n".join(filter(None, texts))
