@@ -1,7 +1,11 @@
 """Find the documents that a prompt template has pasted into a message."""
 
 import re
+import threading
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+
+from cachetools import LRUCache, cached
 
 from halu_guard.text.sentences import Range, all_sentences
 from halu_guard.text.speech_acts import is_question, is_request
@@ -54,6 +58,11 @@ _ASKS_ABOUT = re.compile(r"\?|\b(?:summar|tl;?dr|tell me|describe|explain|answer
 _OTHER_WORK = re.compile(r"\s*(?:please )?(?:translate|write|rewrite|proofread|create|fix)\b", re.I)
 _OWN_AFFAIRS = re.compile(r"\b(?:I|[Mm]y|[Tt]he user)\b")
 _UNMARKED_SENTENCES = 3
+# A shorter source, such as a name, stands in a message by chance.
+_SHORTEST_COPY = 20
+_ENDS_LINE = re.compile(r"[ \t\r]*(?:\n|\Z)")
+_REMEMBERED_CHARACTERS = 1_000_000
+_OVERHEAD_CHARACTERS = 100
 
 
 @dataclass(frozen=True)
@@ -66,6 +75,59 @@ class Pasted:
 
 def find_pasted(text: str, *, is_system: bool) -> Pasted | None:
     """None if the message holds no documents. A system prompt must say that it holds some."""
+    return _remembered(text, is_system)[1]
+
+
+def find_copies(text: str, sources: Iterable[str], *, is_system: bool) -> Pasted | None:
+    """A message less its copies of `sources`; None if it has none.
+
+    `documents` are then what else stands in the template's place for them, such as their titles.
+    """
+    forms = {form for one in map(str.strip, sources) for form in (one, repr(one)[1:-1])}
+    copies = [
+        where for form in forms if len(form) >= _SHORTEST_COPY for where in _places(form, text)
+    ]
+    pasted = find_pasted(text, is_system=is_system) if copies else None
+    if not is_system:
+        # A question may quote a source, and needs the quote to make sense.
+        documents = pasted.documents if pasted else []
+        copies = [
+            (start, end)
+            for start, end in copies
+            if _ENDS_LINE.match(text, end) or any(a < end and start < b for a, b in documents)
+        ]
+    if not copies:
+        return None
+    pasted = pasted or Pasted([], [(0, len(text))])
+    return Pasted(outside(text, pasted.documents, copies), outside(text, pasted.rest, copies))
+
+
+def outside(text: str, ranges: Iterable[Range], holes: Iterable[Range]) -> list[Range]:
+    """What is left of the ranges without the holes, if it holds a word."""
+    left, holes = [], sorted(holes)
+    for start, end in ranges:
+        for first, last in holes:
+            if first < end and start < last:
+                left.append((start, max(first, start)))
+                start = min(last, end)
+        left.append((start, end))
+    return _filled(text, left)
+
+
+def _places(part: str, text: str) -> Iterator[Range]:
+    end = 0
+    while (start := text.find(part, end)) >= 0:
+        end = start + len(part)
+        yield start, end
+
+
+# Each check of a conversation meets all of its earlier turns again.
+@cached(LRUCache(_REMEMBERED_CHARACTERS, lambda known: known[0]), lock=threading.Lock())
+def _remembered(text: str, is_system: bool) -> tuple[int, Pasted | None]:
+    return len(text) + _OVERHEAD_CHARACTERS, _find(text, is_system)
+
+
+def _find(text: str, is_system: bool) -> Pasted | None:
     if (
         not is_system
         and (question := _last(_QUESTION, text))
