@@ -17,7 +17,7 @@ class ScriptedDetector(Detector):
     def load(self):
         pass
 
-    def _prepare(self, exchange):
+    def prepare(self, exchange):
         self.prepared.append(exchange)
         self.threads.add(threading.current_thread())
 

@@ -89,7 +89,7 @@ class HallucinationPostprocessor(BaseNodePostprocessor):
         return scored
 
     def _scored(self, nodes: list[NodeWithScore], known: dict[str, Any]) -> list[NodeWithScore]:
-        detector = self._policy.detector._with_only("history")
+        detector = self._policy.detector.with_signals(["history"])
         scores = node_conflicts(nodes, known["prompt"] or "", known["history"], detector)
         return [_with_score(one, score) for one, score in zip(nodes, scores, strict=True)]
 
@@ -102,7 +102,7 @@ class HallucinationPostprocessor(BaseNodePostprocessor):
     def _answered(
         self, run: Run[None], known: dict[str, Any], response: RESPONSE_TYPE, *, is_async: bool
     ) -> None:
-        pending = self._policy.detector._unscored(None, _PENDING)
+        pending = self._policy.detector.error_report(_PENDING)
         _attach(response, GuardResult("", pending, [], "error"))
 
         def finish(text: str) -> None:

@@ -142,8 +142,10 @@ class Detector:
 
             identifier()
 
-    def error_report(self, error: Exception, *, id: object = None) -> Report:
+    def error_report(self, error: Exception | Notice, *, id: object = None) -> Report:
         """The report for a reply that `error` kept from being checked. It does not pass."""
+        if isinstance(error, Notice):
+            return self._unscored(id, error)
         if isinstance(error, HaluGuardError):
             code = "bad_input" if isinstance(error, InputError) else "model_unavailable"
             return self._unscored(id, Notice(code=code, message=str(error)))
@@ -153,14 +155,14 @@ class Detector:
         )
         return self._unscored(id, Notice(code="check_failed", message=message))
 
-    def _with_only(self, signal: str) -> "Detector":
-        """The same models and weights behind one signal."""
+    def with_signals(self, signals: Sequence[str | Signal]) -> "Detector":
+        """A detector with other `signals`, which shares this one's models and caches."""
         self._loaded_reader()
         narrowed = copy.copy(self)
-        narrowed._signals = [signal]
+        narrowed._signals = _chosen(signals, _ALL)
         return narrowed
 
-    def _prepare(self, exchange: Exchange) -> None:
+    def prepare(self, exchange: Exchange) -> None:
         """Fill the caches for a reply that starts with `exchange.response`, which may be empty."""
         self._limits.enforce(exchange)
         self.load()

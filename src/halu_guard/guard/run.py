@@ -200,7 +200,7 @@ class Run(Generic[Payload]):
         return []
 
     def _prepare(self, text: str, known: Known) -> None:
-        self._attempts.policy.detector._prepare(self._attempts.exchange(text, known))
+        self._attempts.policy.detector.prepare(self._attempts.exchange(text, known))
 
     def _check_ahead(self, reply: Reply, known: Known) -> None:
         """Check the sentences that are whole by now. Only the final check can reject a reply."""
