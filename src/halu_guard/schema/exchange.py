@@ -3,19 +3,21 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, Literal, TypeVar
 
 from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    ModelWrapValidatorHandler,
     ValidationError,
     field_validator,
     model_validator,
 )
 
 from halu_guard.schema.errors import InputError, describe, name_of
-from halu_guard.schema.formats import read_messages
+from halu_guard.schema.formats import read_logprobs, read_messages, read_prompt, read_reply
 from halu_guard.schema.messages import Message, Role, ToolCall, ToolResult
 
 
@@ -32,7 +34,7 @@ def _validated(model: type[Input], fields: dict[str, Any]) -> Input:
     except ValidationError as error:
         raise InputError(describe(error)) from None
     except RecursionError:
-        raise InputError("A source or a message is nested too deeply. Pass its text.") from None
+        raise InputError("A source is nested too deeply. Pass its text.") from None
 
 
 @dataclass(frozen=True)
@@ -92,16 +94,22 @@ class Exchange(_Input):
     logprobs: tuple[TokenLogprob, ...] | None = None
 
     _is_retry: bool = False
+    _prompt: Message | None = None
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _from_any_format(cls, value: Any) -> Any:
-        if not isinstance(value, Mapping) or value.get("history") is None:
-            return value
+    def _from_any_format(
+        cls, value: Any, validate: ModelWrapValidatorHandler["Exchange"]
+    ) -> "Exchange":
+        if not isinstance(value, Mapping):
+            return validate(value)
         try:
-            return {**value, "history": read_messages(value["history"], "history")}
+            fields, prompt = _read(value)
         except InputError as error:
             raise ValueError(str(error).removesuffix(".")) from None
+        exchange = validate(fields)
+        exchange._prompt = prompt
+        return exchange
 
     @field_validator("id", mode="before")
     @classmethod
@@ -110,16 +118,13 @@ class Exchange(_Input):
             raise ValueError("must be a text or a whole number")
         return value
 
-    @field_validator("sources", "samples", "logprobs", mode="before")
+    @field_validator("sources", "samples", mode="before")
     @classmethod
     def _must_be_list(cls, value: object, info: Any) -> object:
         if info.field_name == "sources" and isinstance(value, str):
             return [value]
-        if info.field_name == "logprobs" and isinstance(value, Mapping) and "content" in value:
-            value = value["content"]
         if isinstance(value, str | bytes | int | float | Mapping):
-            items = "tokens" if info.field_name == "logprobs" else "texts"
-            raise ValueError(f"must be a list of {items}, got {name_of(value)}")
+            raise ValueError(f"must be a list of texts, got {name_of(value)}")
         return value
 
     @classmethod
@@ -148,6 +153,9 @@ class Exchange(_Input):
     @property
     def prompt_message(self) -> Message | None:
         """`prompt` with its parts, such as a document or an image. Its `content` is `prompt`."""
+        # A copy of the exchange may have been given another prompt.
+        if self._prompt is not None and self._prompt.content == self.prompt:
+            return self._prompt
         return None if self.prompt is None else Message.of("user", self.prompt)
 
     @property
@@ -189,35 +197,55 @@ class Exchange(_Input):
         Words of the user beside a result do not open a new turn.
         """
         places: list[int] = []
+        is_waiting = False
         for index, message in reversed(list(enumerate(self.history or ()))):
             is_answer = message.role == "assistant" and message.text
-            if is_answer and not places and self.prompt is not None:
+            if is_answer and not is_waiting and self.prompt is not None:
                 break  # The assistant has answered since, and `prompt` opens a new turn.
             if message.tool_results:
                 places.insert(0, index)
+                is_waiting = is_waiting or message.role != "assistant"
             elif message.role == "user":
                 break
         return places
 
     def call_of(self, result: ToolResult, index: int) -> ToolCall | None:
         """The call that a result in `history[index]` answers: by its id, else by name and order."""
-        waiting: list[ToolCall] = []
-        for message in (self.history or ())[: index + 1]:
-            # Some providers number their calls anew in each message, so the newest come first.
-            waiting[:0] = message.tool_calls
-            for one in message.tool_results:
-                call = next((call for call in waiting if _answers(one, call)), None)
-                if one is result:
-                    return call
-                if call is not None and one.call_id is None:
-                    waiting.remove(call)
+        history = self.history or ()
+        # How many results before it answer the same calls, as when one tool is called twice.
+        earlier = 0
+        for place in range(index, -1, -1):
+            message = history[place]
+            results = message.tool_results
+            if place == index:
+                results = list(takewhile(lambda one: one is not result, results))
+            earlier += sum((r.call_id, r.name) == (result.call_id, result.name) for r in results)
+            if calls := [call for call in message.tool_calls if result.answers(call)]:
+                return calls[min(earlier, len(calls) - 1)]
+            if result.call_id is None and message.role == "user" and not message.tool_results:
+                break
         return None
 
 
-def _answers(result: ToolResult, call: ToolCall) -> bool:
-    if result.call_id is not None and call.id is not None:
-        return result.call_id == call.id
-    return result.name in (None, call.name)
+def _read(given: Mapping[str, Any]) -> tuple[dict[str, Any], Message | None]:
+    """The fields in our own forms, and the prompt's parts if it is more than a text."""
+    fields = {**given, "logprobs": read_logprobs(given.get("logprobs"))}
+    prompt, added = None, []
+    if not isinstance(given.get("prompt"), str | None):
+        prompt = read_prompt(given["prompt"])
+        fields["prompt"] = prompt.content
+        if prompt.tool_results:  # It goes on with a turn, and opens none.
+            added, prompt, fields["prompt"] = [prompt], None, None
+    if not isinstance(given.get("response"), str | None):
+        reply = read_reply(given["response"])
+        fields["response"] = reply.text
+        fields["logprobs"] = fields["logprobs"] or reply.logprobs
+        added += filter(None, [reply.evidence])
+    if given.get("history") is not None:
+        fields["history"] = (*read_messages(given["history"], "history"), *added)
+    elif added:
+        fields["history"] = added
+    return fields, prompt
 
 
 def _speaker(message: Message) -> Role:

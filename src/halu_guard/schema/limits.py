@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from halu_guard.schema.errors import InputError, describe, name_of
 from halu_guard.schema.exchange import Exchange
+from halu_guard.schema.messages import Document, Text
 
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|([\[{])|([\]}])', re.DOTALL)
 _OPENS_AS_JSON = re.compile(r"\s*[\[{]")
@@ -56,8 +57,13 @@ class Limits(BaseModel):
         for name, finding, size in sizes:
             if size > getattr(self, name):
                 raise InputError(self.refusal(name, finding.format(size)))
-        results = [message.content for message in exchange.history or () if message.role == "tool"]
-        if any(_OPENS_AS_JSON.match(text) and self.is_too_deep(text) for text in sources + results):
+        records = sources + [
+            part.text
+            for message in (*(exchange.history or ()), *filter(None, [exchange.prompt_message]))
+            for part, _, _, result in message.placed
+            if isinstance(part, Document) or (result and isinstance(part, Text))
+        ]
+        if any(_OPENS_AS_JSON.match(text) and self.is_too_deep(text) for text in records):
             raise InputError(self.refusal("nesting", "A JSON record is nested too deeply"))
         return exchange
 

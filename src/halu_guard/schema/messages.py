@@ -78,6 +78,12 @@ class ToolResult:
         """The readable parts, one per line."""
         return _lines(part.text for part in self.parts if not isinstance(part, Unread))
 
+    def answers(self, call: ToolCall) -> bool:
+        """Whether it may be that call's result: by id, or by name where a format has no ids."""
+        if self.call_id is not None and call.id is not None:
+            return self.call_id == call.id
+        return self.name in (None, call.name)
+
 
 Part = Text | Document | ToolCall | ToolResult | Reasoning | Unread
 
@@ -158,8 +164,21 @@ class Reply:
     @property
     def tool_calls(self) -> list[ToolCall]:
         """The calls that the application is asked to run; not those that the provider ran."""
-        answered = {result.call_id for result in self.message.tool_results} - {None}
-        return [call for call in self.message.tool_calls if call.id not in answered]
+        waiting: list[ToolCall] = []
+        for part in self.message.parts:
+            if isinstance(part, ToolCall):
+                waiting.append(part)
+            elif isinstance(part, ToolResult):
+                waiting = [call for call in waiting if not part.answers(call)]
+        return waiting
+
+    @property
+    def evidence(self) -> Message | None:
+        """What came with the reply, as a message before it: hosted tools' results, and quotes."""
+        waiting = self.tool_calls
+        parts = [p for p in self.message.parts if not isinstance(p, Text | Reasoning)]
+        parts = [part for part in parts if not any(part is call for call in waiting)]
+        return Message("assistant", tuple(parts)) if parts else None
 
 
 def _lines(texts: Iterable[str]) -> str:

@@ -1,55 +1,81 @@
-"""Read messages and replies in any provider's form, as dicts or as an SDK's own objects."""
+"""Read messages and replies in any provider's form, as dicts or as an SDK's own objects.
 
-from collections.abc import Iterable, Mapping
+Each format has one module, which reads its blocks. No SDK is imported.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
-from halu_guard.schema.errors import InputError, name_of
-from halu_guard.schema.messages import Message, Reply
+from pydantic import BaseModel
 
-_ROLES: dict[Any, Any] = {"developer": "system", "function": "tool"} | {
-    role: role for role in ("system", "user", "assistant", "tool")
-}
-_IN_PLACE_OF_CONTENT = ("tool_calls", "function_call", "refusal", "audio")
+from halu_guard.schema.errors import InputError
+from halu_guard.schema.formats import reply
+from halu_guard.schema.formats.blocks import read_content
+from halu_guard.schema.formats.logprobs import read_tokens
+from halu_guard.schema.formats.message import is_message, read_message
+from halu_guard.schema.formats.node import Node
+from halu_guard.schema.formats.reply import is_reply
+from halu_guard.schema.messages import Message, Reply, Unread
+
+__all__ = [
+    "is_message",
+    "is_reply",
+    "read_logprobs",
+    "read_messages",
+    "read_prompt",
+    "read_reply",
+]
 
 
 def read_messages(messages: object, name: str = "messages") -> tuple[Message, ...]:
     """One `Message` per item. An `InputError` names the one at fault as `name[index]`."""
-    if isinstance(messages, str | bytes | Mapping) or not isinstance(messages, Iterable):
-        raise InputError(f'"{name}" must be a list of messages, got {name_of(messages)}.')
-    return tuple(_message(one, f"{name}[{index}]") for index, one in enumerate(messages))
+    if isinstance(messages, str | bytes | Mapping | BaseModel) or not isinstance(
+        messages, Iterable
+    ):
+        raise Node(messages, name).wrong("a list of messages")
+    with _shallow(name):
+        return tuple(
+            one if isinstance(one, Message) else read_message(Node(one, f"{name}[{index}]"))
+            for index, one in enumerate(messages)
+        )
 
 
-def read_reply(reply: object) -> Reply:
+def read_reply(response: object, name: str = "response") -> Reply:
     """A text, a response object, a choice, a message or a list of blocks."""
-    whole = reply if isinstance(reply, Mapping) else {"role": "assistant", "content": reply}
-    return Reply(_message(whole, "response"))
+    with _shallow(name):
+        return reply.read_reply(Node(response, name))
 
 
-def _message(value: object, where: str) -> Message:
-    if isinstance(value, Message):
-        return value
-    if not isinstance(value, Mapping):
-        raise InputError(f'"{where}" must be an object with "role" and "content".')
-    if not isinstance(value.get("role"), str) or value["role"] not in _ROLES:
-        raise InputError(f'"{where}.role" must be "system", "user", "assistant" or "tool".')
-    if "content" not in value and not any(map(value.get, _IN_PLACE_OF_CONTENT)):
-        raise InputError(f'"{where}.content" is missing; add it.')
-    blocks = value.get("content")
-    is_result = isinstance(blocks, list) and blocks and all(map(_is_result, blocks))
-    return Message.of("tool" if is_result else _ROLES[value["role"]], _text(blocks, where))
+def read_prompt(prompt: object, name: str = "prompt") -> Message:
+    """The user's turn: a text, a message or a list of blocks."""
+    node = Node(prompt, name)
+    wanted = "a text, the user's message or its blocks"
+    with _shallow(name):
+        if node["role", "from", "lc"] or is_message(prompt):
+            message = read_message(node)
+            if message.role in ("system", "assistant"):
+                raise InputError(f'"{name}" must be a message of the user.')
+            return message
+        blocks = node.objects() if node.is_list else [node] if node.is_object else []
+        if any(one["role"] or "response_metadata" in one for one in blocks):
+            raise InputError(f'"{name}" must be one turn. Pass a list of messages as "history".')
+        if not node.is_text and not blocks:
+            raise node.wrong(wanted)
+        parts = read_content(Node([prompt], name) if node.is_object else node)
+    if node.is_object and all(isinstance(part, Unread) for part in parts) and not node.type:
+        raise node.wrong(wanted)
+    return Message("user", tuple(parts))
 
 
-def _is_result(block: object) -> bool:
-    return isinstance(block, Mapping) and block.get("type") == "tool_result"
+def read_logprobs(logprobs: object, name: str = "logprobs") -> list[dict[str, Any]] | None:
+    """Any provider's log-probabilities, as OpenAI's list of tokens."""
+    return read_tokens(Node(list(logprobs) if isinstance(logprobs, Iterator) else logprobs, name))
 
 
-def _text(content: object, where: str) -> str:
-    if isinstance(content, str | None):
-        return content or ""
-    if not isinstance(content, list):
-        raise InputError(f'"{where}.content" must be a text or a list, got {name_of(content)}.')
-    inner = [
-        one.get("content" if _is_result(one) else "text") if isinstance(one, Mapping) else one
-        for one in content
-    ]
-    return "\n".join(filter(None, (_text(one, where) for one in inner)))
+@contextmanager
+def _shallow(name: str) -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        raise InputError(f'"{name}" is nested too deeply. Pass its text.') from None
