@@ -2,9 +2,9 @@
 
 import math
 
+import diskcache
 import numpy as np
 import pytest
-import spacy
 import torch
 from pytest import approx
 from transformers import (
@@ -15,7 +15,7 @@ from transformers import (
 )
 
 from halu_guard import Exchange, InputError, ModelError
-from halu_guard.models import loading, pipeline
+from halu_guard.models import cache as cache_module
 from halu_guard.models.cache import OutputCache
 from halu_guard.models.nli import NliModel, label_order
 from halu_guard.models.provider import read_logprobs
@@ -88,25 +88,6 @@ def test_folder_that_is_missing_or_empty_is_refused_with_the_cure(tmp_path):
         NliModel(str(tmp_path), "cpu", OutputCache()).load()
 
 
-@pytest.mark.parametrize("on_the_hub", [True, False])
-def test_pipeline_that_is_not_installed_comes_from_the_hub_or_is_blank(monkeypatch, on_the_hub):
-    package = spacy.util.get_package_path("en_core_web_sm")
-
-    def download(name, **options):
-        if not on_the_hub:
-            raise OSError("no network")
-        return next(package.glob("*/config.cfg")).parent
-
-    monkeypatch.setattr(spacy.util, "is_package", lambda name: False)
-    monkeypatch.setattr(pipeline, "snapshot_download", download)
-    monkeypatch.setattr(loading, "_loaded", {})
-    found = pipeline.Pipeline()
-    assert found.has_parser == on_the_hub
-    assert [entity.text for entity in found.parse(["We met Marie Curie"])[0].ents] == [
-        "Marie Curie"
-    ]
-
-
 def test_encoder_is_refused_as_the_proxy(reader):
     with pytest.raises(ModelError, match="not a causal language model"):
         ProxyModel(reader.embedder.name, "cpu", OutputCache()).load()
@@ -124,7 +105,7 @@ def test_cache_computes_each_input_once_across_runs_and_stores_no_text(tmp_path)
     OutputCache(tmp_path).fetch("other", ["new"], compute)
     assert asked == ["private", "new", "new"]
     assert [int(output["length"][0]) for output in again] == [3, 7]
-    assert not any(b"private" in path.read_bytes() for path in tmp_path.iterdir())
+    assert not any(b"private" in path.read_bytes() for path in tmp_path.glob("*/*"))
 
 
 def test_cache_without_a_folder_remembers_the_latest_and_forgets_the_oldest():
@@ -139,8 +120,39 @@ def test_cache_without_a_folder_remembers_the_latest_and_forgets_the_oldest():
     assert asked[99:] == ["99", "0"]
 
 
+def test_cache_on_disk_is_pruned_oldest_first(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache_module, "_DISK_BYTES", 2**20)
+    asked = []
+
+    def compute(texts):
+        asked.extend(texts)
+        return [{"numbers": np.zeros(2**15, np.uint8)} for _ in texts]
+
+    OutputCache(tmp_path).fetch("m", list(map(str, range(200))), compute)
+    OutputCache(tmp_path).fetch("m", ["199", "0"], compute)
+    assert asked[200:] == ["0"]
+    assert sum(path.stat().st_size for path in tmp_path.glob("*/*")) < 2 * 2**20
+
+
+def test_cache_unpickles_nothing(tmp_path):
+    class Marker:
+        def __reduce__(self):
+            return (tmp_path / "unpickled").touch, ()
+
+    def fetch():
+        return OutputCache(tmp_path).fetch("m", ["text"], lambda _: [{"n": np.ones(1)}])
+
+    fetch()
+    with diskcache.Cache(tmp_path / "model-outputs") as stored:
+        (key,) = stored
+        stored[key] = Marker()
+    assert fetch()[0]["n"] == 1 and not (tmp_path / "unpickled").exists()
+
+
 def test_damaged_cache_is_refused_with_the_cure(tmp_path):
-    (tmp_path / "outputs.sqlite").write_text("not a database, " * 20)
+    OutputCache(tmp_path)
+    (database,) = tmp_path.glob("*/*")
+    database.write_text("not a database, " * 20)
     with pytest.raises(InputError, match="delete"):
         OutputCache(tmp_path)
 

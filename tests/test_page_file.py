@@ -7,11 +7,6 @@ import sys
 from functools import partial
 
 import pytest
-from reports import flagged
-
-from halu_guard import ModelError
-from halu_guard.audit.logs import Line
-from halu_guard.cli.page_file import with_page
 
 # Rows without a reply get their reports with no model.
 LOG = [json.dumps({"id": f"r{n}", "prompt": f"Question {n}?"}) + "\n" for n in range(3)]
@@ -20,11 +15,6 @@ LOG = [json.dumps({"id": f"r{n}", "prompt": f"Question {n}?"}) + "\n" for n in r
 def check(*arguments, **options):
     command = [sys.executable, "-m", "halu_guard", "check", *arguments]
     return subprocess.run(command, text=True, capture_output=True, **options)
-
-
-def stopping(error, after):
-    yield from [(Line("log, line 1"), flagged())] * after
-    raise error
 
 
 def test_page_of_a_resumed_run_holds_every_row(tmp_path):
@@ -46,18 +36,8 @@ def test_page_is_never_written_over_the_input(tmp_path):
 def test_full_disk_is_named_and_leaves_the_older_page(tmp_path):
     resource = pytest.importorskip("resource")
     page = tmp_path / "page.html"
-    page.write_text("older")
+    check("--html", page, input=LOG[1])
+    older = page.read_bytes()
     cap = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (5000, 5000))
     assert "Make room" in check("--html", page, input=LOG[0], preexec_fn=cap).stderr
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["older"]
-
-
-@pytest.mark.parametrize("error", [ModelError("No model."), KeyboardInterrupt()])
-def test_stopped_run_gets_a_page_that_says_so_unless_nothing_was_checked(tmp_path, error):
-    page = tmp_path / "page.html"
-    for after in 0, 2:
-        with pytest.raises(type(error)):
-            list(with_page(page, "log", stopping(error, after)))
-        assert page.exists() == bool(after)
-    html = page.read_text(encoding="utf-8")
-    assert "The run stopped early" in html and html.count("<article") == 2
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [older]

@@ -30,7 +30,7 @@ def run(out, rows=ROWS[:3], options=None):
             yield line, report
 
     lines = map(partial(Line, "log"), rows)
-    return [report for _, report in resumed(out, options, check, lines)], checked
+    return [report for _, report in resumed(out, options, "0", check, lines)], checked
 
 
 def test_killed_run_resumes_with_no_row_lost_or_doubled(tmp_path):

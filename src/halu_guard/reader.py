@@ -12,9 +12,9 @@ from halu_guard.annotate.turns import TurnGraph
 from halu_guard.models.adapter import Adapter, shipped_adapter
 from halu_guard.models.amr import AmrModel
 from halu_guard.models.cache import OutputCache
+from halu_guard.models.devices import pick_device
 from halu_guard.models.embedder import Embedder
 from halu_guard.models.lanes import has_room, side_by_side
-from halu_guard.models.loading import pick_device
 from halu_guard.models.nli import NliModel
 from halu_guard.models.pipeline import Pipeline
 from halu_guard.models.proxy import ProxyModel

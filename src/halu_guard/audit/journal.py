@@ -1,12 +1,14 @@
 """The file of reports that a stopped run resumes from.
 
-Each line is a report with one more key, a checksum of its row and of the detector's options.
-So the file itself tells how far a run came, and whether it was this one.
+Each line is a report with one more key, a checksum in two parts: of its row and the detector's
+options, and of the weights in force. So the file itself tells how far a run came, and whether it
+was this one.
 """
 
 import hashlib
 import json
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -20,12 +22,17 @@ from halu_guard.schema.errors import InputError
 from halu_guard.schema.report import Report
 
 _OPENING = b'{"checksum": "'
+_WEIGHTS = re.compile(re.escape(_OPENING) + rb'[0-9a-f]{16}-?([0-9a-f]*)"')
 
 
-def resumed(path: Path, options: object, check: Checker, lines: Iterator[Line]) -> Checked:
+def resumed(
+    path: Path, options: object, weights: str, check: Checker, lines: Iterator[Line]
+) -> Checked:
     """Every line with its report: those that `path` holds, then new ones, which are added to it."""
     with _opened(path) as file:
         for number, stored in enumerate(_whole_lines(file, path), 1):
+            if (made := _WEIGHTS.match(stored)) and made[1] != weights.encode():
+                raise _stale(path)
             line = next(lines, None)
             report = None if line is None else _report(stored, _checksum(line, options))
             if line is None or report is None:
@@ -35,7 +42,7 @@ def resumed(path: Path, options: object, check: Checker, lines: Iterator[Line]) 
         # With nothing left to do, neither a model nor Ray starts.
         if first := next(lines, None):
             for line, report in check(chain([first], lines)):
-                entry = {"checksum": _checksum(line, options), **report.model_dump()}
+                entry = {"checksum": f"{_checksum(line, options)}-{weights}", **report.model_dump()}
                 with _writing(path):
                     file.write(json.dumps(entry).encode() + b"\n")
                     file.flush()
@@ -48,12 +55,18 @@ def resumed(path: Path, options: object, check: Checker, lines: Iterator[Line]) 
 def _opened(path: Path) -> Iterator[BinaryIO]:
     if path.exists() and not path.is_file():
         raise InputError(f"Cannot resume from {path}. Give --out an ordinary file, or use --json.")
+    is_new = not path.exists()
     with _writing(path):
         file = path.open("a+b")
     try:
         _lock(file, path)
         file.seek(0)
-        yield file
+        try:
+            yield file
+        finally:
+            with suppress(OSError):
+                if is_new and not path.stat().st_size:
+                    path.unlink()  # Among logs, an empty file would be taken for one.
     finally:
         with suppress(OSError):  # What is still unwritten has been complained of.
             file.close()
@@ -97,6 +110,15 @@ def _report(stored: bytes, checksum: str) -> Report | None:
         with suppress(ValueError):
             return Report.model_validate(json.loads(stored))
     return None
+
+
+def _stale(path: Path) -> InputError:
+    return InputError(
+        f"Cannot resume from {path}: its reports come from another release of halu-guard, or from "
+        "other models or weights than are now in force. The file is left as it is, and "
+        "`halu-guard eval --reports` still reads it. To check afresh, give --out a new file, or "
+        "delete this one."
+    )
 
 
 def _not_ours(path: Path, cause: str) -> InputError:

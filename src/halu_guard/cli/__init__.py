@@ -32,8 +32,6 @@ def main() -> None:
     """Run the command line; one of our errors is one message, with no traceback."""
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
-    # Else the hub's client calls the hub even to load a model that is on the disk.
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A terminal that cannot show a character must not end the run.
         sys.stdout.reconfigure(errors="replace")

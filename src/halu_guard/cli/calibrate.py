@@ -11,10 +11,10 @@ from rich.table import Table
 
 from halu_guard.audit.logs import Columns
 from halu_guard.cli import options
-from halu_guard.cli.setup import require_writable
 from halu_guard.cli.terminal import safe, with_progress
 from halu_guard.detector import Detector
 from halu_guard.schema.errors import InputError
+from halu_guard.schema.files import require_apart, require_replaceable
 from halu_guard.verdict.weights import load_weights
 
 if TYPE_CHECKING:
@@ -50,7 +50,8 @@ def calibrate(
     from halu_guard.training import calibration as lab
     from halu_guard.training.rows import read_rows
 
-    require_writable(out, [file])
+    require_apart(out, [file, calibration, dialogue])
+    require_replaceable(out, "weights file")
     changes = options.given(cache=cache, proxy=proxy, nli=nli, dialogue=dialogue)
     detector = Detector(preset=preset, calibration=calibration, device=device, **changes)
     weights = load_weights(preset, calibration)

@@ -1,7 +1,6 @@
 """`halu-guard check`."""
 
 import json
-import os
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -16,7 +15,9 @@ from halu_guard.audit.checking import Checker, check_lines
 from halu_guard.audit.journal import resumed
 from halu_guard.audit.logs import STDIN, Columns, Line, read_exchanges
 from halu_guard.audit.parallel import check_on_ray
+from halu_guard.audit.versions import weights_in_force
 from halu_guard.cli import options
+from halu_guard.cli.outputs import earlier_outputs, require_writable
 from halu_guard.cli.page_file import with_page
 from halu_guard.cli.render import LEGEND, render
 from halu_guard.cli.spreadsheet import with_spreadsheet
@@ -63,14 +64,15 @@ def check(
     if file == STDIN and sys.stdin.isatty():
         raise InputError("Nothing to check. Name a file or a folder of logs, or pipe one in.")
     written = [path for path in (out, csv, html) if path]
-    _require_writable(file, written, out)
+    require_writable(file, [calibration, dialogue], out=out, csv=csv, html=html)
     limits = Limits.parse(options.pairs("--limit", limit))
     columns = Columns(options.pairs("--map", mapped))
     # These decide what a report says, so a run resumes only with the same.
-    deciding = options.given(preset=preset, threshold=threshold, calibration=calibration)
-    deciding |= options.given(proxy=proxy, nli=nli, amr=amr, dialogue=dialogue)
+    deciding = options.given(preset=preset, threshold=threshold, proxy=proxy, nli=nli)
     deciding |= {"limits": limits.model_dump(exclude_defaults=True)}
-    arguments = deciding | options.given(cache=cache, device=device)
+    # These do by their content, wherever they lie.
+    files = options.given(calibration=calibration, amr=amr, dialogue=dialogue)
+    arguments = deciding | files | options.given(cache=cache, device=device)
     detector = Detector(**arguments)
     checker: Checker = partial(check_lines, detector)
     if workers:
@@ -78,8 +80,13 @@ def check(
     elif ray_address:
         raise InputError("--ray-address needs --workers, the number of detectors to run there.")
 
-    read = partial(read_exchanges, file, columns, limits, skipped=written)
-    checked = resumed(out, deciding, checker, read()) if out else checker(read())
+    skipped = [*written, *earlier_outputs(file)]
+    read = partial(read_exchanges, file, columns, limits, skipped=skipped)
+    if out:
+        weights = weights_in_force(files, options.given(proxy=proxy, NLI=nli))
+        checked = resumed(out, deciding, weights, checker, read())
+    else:
+        checked = checker(read())
     if csv:
         checked = with_spreadsheet(csv, checked)
     if html:
@@ -108,18 +115,6 @@ def check(
     if not as_json:
         _summarise(console, counts, warnings, has_marks=shows_each)
     raise typer.Exit(2 if counts["error"] else 1 if fail_on_flag and counts["flagged"] else 0)
-
-
-def _require_writable(file: Path, written: list[Path], out: Path | None) -> None:
-    if out and out.suffix.lower() in (".csv", ".tsv", ".gz", ".html"):
-        raise InputError("--out is plain JSON Lines, so name it .jsonl. --csv writes a table.")
-    taken = {file.resolve()}
-    for path in written:
-        if path.resolve() in taken:
-            raise InputError(f"{path} is named twice, and would be written over. Name another.")
-        taken.add(path.resolve())
-        if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
-            raise InputError(f"Cannot write {path}. Name a file in a folder that is writable.")
 
 
 def _count(file: Path, read: Callable[[], Iterator[Line]]) -> int | None:

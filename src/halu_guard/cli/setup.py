@@ -1,8 +1,6 @@
 """`halu-guard download`, the training commands and `schema`: what prepares for checking."""
 
 import json
-import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -12,9 +10,10 @@ from halu_guard.cli import options
 from halu_guard.cli.terminal import safe, with_progress
 from halu_guard.detector import Detector
 from halu_guard.schema.errors import InputError, ModelError
+from halu_guard.schema.files import require_apart, require_replaceable, write_whole
 from halu_guard.schema.report import Report
 from halu_guard.schema.settings import resolve
-from halu_guard.verdict.weights import load_weights, write_whole
+from halu_guard.verdict.weights import load_weights
 
 
 def download(
@@ -59,7 +58,8 @@ def train(
     from halu_guard.training.recipe import DIAHALU, gather
     from halu_guard.training.training import train_weights
 
-    require_writable(out, data)
+    require_apart(out, data)
+    require_replaceable(out, "weights file")
     load_weights(preset)
     sets = gather(data)
     dialogues = [one for path in data if path.is_dir() for one in read_dialogues(path / DIAHALU)]
@@ -90,23 +90,14 @@ def train_dialogue(
     from halu_guard.training.dialogue.labelled import read_dialogues
     from halu_guard.training.dialogue.training import train_network
 
-    require_writable(out, data)
+    require_apart(out, data)
+    require_replaceable(out, "network")
     dialogues = [dialogue for path in data for dialogue in read_dialogues(path)]
     reader = Reader(resolve("default", options.given(cache=cache, proxy=proxy, nli=nli)), device)
     model, figures = train_network(dialogues, reader, with_progress)
     write_whole(out, model.to_bytes())
     print(safe(f"Wrote {out}. Out-of-fold AUROC per round, where a constant has 0.5:"))
     _print_figures(figures)
-
-
-def require_writable(out: Path, read: Sequence[Path]) -> None:
-    """Fail before a long run, not after it."""
-    if out.exists() and any(path.exists() and out.samefile(path) for path in read):
-        raise InputError(f"{out} holds your rows, and would be written over. Name another --out.")
-    if out.is_dir() or not os.access(out.parent, os.W_OK):
-        raise InputError(
-            f"Cannot write {out}. Name a file in a folder that exists and is writable."
-        )
 
 
 def _print_figures(by_set: dict[str, dict[str, float]]) -> None:

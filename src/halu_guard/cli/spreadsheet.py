@@ -1,15 +1,18 @@
 """Reports as a CSV file, one row per reply, in which no text of a log becomes a formula."""
 
+import codecs
 import csv
 import re
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 
 from halu_guard.audit.checking import Checked
 from halu_guard.audit.logs import Line
 from halu_guard.cli.terminal import safe
-from halu_guard.schema.errors import InputError
+from halu_guard.schema.errors import HaluGuardError
 from halu_guard.schema.exchange import Exchange
+from halu_guard.schema.files import has_content, replacing
 from halu_guard.schema.report import Report
 
 _COLUMNS = (
@@ -20,20 +23,32 @@ _FORMULA = re.compile(r"\t|\s*[=+\-@＝＋－＠]")
 
 
 def with_spreadsheet(path: Path, checked: Checked) -> Checked:
-    """Pass the pairs on, and write each to `path`, which is replaced once the first is there."""
-    for place, (line, report) in enumerate(checked):
+    """Pass the pairs on, and put the table at `path` after the last.
+
+    A run that stops gets a table whose last row says so, unless that would replace an older one.
+    """
+    first = next(checked, None)
+    if first is None:
+        return
+    stopped = None
+    with replacing(path, "table") as file:
+        # Excel takes a file without a byte-order mark for Windows-1252.
+        writer = csv.writer(codecs.getwriter("utf-8-sig")(file), quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerow(_COLUMNS)
         try:
-            # Excel takes a file without a byte-order mark for Windows-1252.
-            with path.open("a" if place else "w", encoding="utf-8-sig", newline="") as file:
-                writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-                if not place:
-                    writer.writerow(_COLUMNS)
+            for line, report in chain([first], checked):
                 writer.writerow(map(_inert, _cells(line, report)))
-        except OSError as error:
-            raise InputError(
-                f"Cannot write {path}: {error.strerror}. Make room, or name another file."
-            ) from error
-        yield line, report
+                file.flush()
+                yield line, report
+        except (HaluGuardError, KeyboardInterrupt) as error:
+            if has_content(path):
+                raise
+            stopped = error
+            cause = f"The run stopped early, so later replies are missing. {error}"
+            last = {"status": "error", "passed": False, "error": cause.strip()}
+            writer.writerow(_inert(last.get(column)) for column in _COLUMNS)
+    if stopped:
+        raise stopped
 
 
 def _cells(line: Line, report: Report) -> Iterator[object]:

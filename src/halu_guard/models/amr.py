@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from halu_guard.models.devices import using
 from halu_guard.models.loading import encodable, once
 from halu_guard.schema.errors import MissingExtraError, ModelError, first_line
 
@@ -18,11 +19,12 @@ class AmrModel:
     """Parses sentences into PENMAN notation."""
 
     def __init__(self, folder: Path, device: str) -> None:
+        self._device = device
         self._model = once(("amr", str(folder), device), lambda: _load(folder, device))
 
     def parse(self, sentences: Sequence[str]) -> list[str | None]:
         """One graph per sentence, or None where the model wrote none that is well formed."""
-        with _lock:
+        with using(self._device), _lock:
             texts = [encodable(sentence) for sentence in sentences]
             return list(self._model.parse_sents(texts, add_metadata=False))
 
@@ -39,7 +41,8 @@ def _load(folder: Path, device: str) -> Any:
     has_tokenizer = (folder / "tokenizer_config.json").is_file()
     tokenizer = {"tok_name_or_path": str(folder)} if has_tokenizer else {}
     try:
-        model = load_inference_model(str(folder), device=device, **tokenizer)
+        with using(device):
+            model = load_inference_model(str(folder), device=device, **tokenizer)
     except Exception as error:  # amrlib passes on whatever transformers raises
         raise ModelError(
             f'The AMR model in "{folder}" could not be loaded: {first_line(error)}. {_WHERE}'

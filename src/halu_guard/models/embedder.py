@@ -1,55 +1,86 @@
 """Sentence embeddings, which find evidence that shares meaning but not words with a claim."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from halu_guard.models.batching import Batcher
 from halu_guard.models.cache import Arrays, OutputCache
+from halu_guard.models.devices import probed, using
 from halu_guard.models.lanes import fair_share
 from halu_guard.models.linear import pack_linears
-from halu_guard.models.loading import encodable, leave_file, once, pretrained
+from halu_guard.models.loading import (
+    encodable,
+    leave_file,
+    no_progress_bars,
+    once,
+    require_words,
+)
 from halu_guard.models.precision import floats_of, pick_dtype
+from halu_guard.models.store import from_files, version_of
+
+_PROBE = ["Yes.", "The ferry holds 120 people, and leaves at nine on every day but Sunday."]
 
 
 class Embedder:
     """Any sentence-transformers model."""
 
     def __init__(self, name: str, device: str, cache: OutputCache, precision: str = "fp32") -> None:
-        self.name = name
+        # That library's own models go by their last names too.
+        is_short = "/" not in name and not Path(name).is_dir()
+        self.name = f"sentence-transformers/{name}" if is_short else name
         self._device = device
         self._dtype = pick_dtype(precision, device)
         self._cache = cache
 
+    @cached_property
+    def key(self) -> str:
+        """What its outputs depend on, beside the text."""
+        return f"embedder {self.name} {version_of('embedding', self.name)} {self._dtype}"
+
     def load(self) -> Batcher[str, Arrays]:
         """Download and load the model now, not on first use."""
+        return once(
+            (self.key, self._device),
+            lambda: probed(self.name, self._build, _probe, self._device, self._dtype),
+        )
 
-        def load(offline: bool) -> Batcher[str, Arrays]:
-            from sentence_transformers import SentenceTransformer
-
-            model = SentenceTransformer(self.name, device=self._device, local_files_only=offline)
-            pack_linears(model.to(floats_of(self._dtype)), self._dtype)
-            leave_file(model)
-            return Batcher(partial(_encode, model, 8 if self._device == "cpu" else 128))
-
-        key = ("embedder", self.name, self._device, str(self._dtype))
-        return once(key, lambda: pretrained("embedding", self.name, load))
+    def _build(self, device: str, dtype: torch.dtype) -> Batcher[str, Arrays]:
+        model = from_files("embedding", self.name, partial(_read, device))
+        pack_linears(model.to(floats_of(dtype)), dtype)
+        leave_file(model)
+        return Batcher(partial(_encode, model, device))
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """One unit vector per text."""
-        key = f"embedder {self.name} {self._dtype}"
-        outputs = self._cache.fetch(key, texts, lambda new: self.load()(new))
+        outputs = self._cache.fetch(self.key, texts, lambda new: self.load()(new))
         return np.array([output["vector"] for output in outputs], dtype=np.float32)
 
 
-def _encode(model: Any, batch: int, texts: list[str]) -> list[Arrays]:
-    with fair_share():
+def _read(device: str, folder: Path) -> Any:
+    from sentence_transformers import SentenceTransformer
+
+    with no_progress_bars():
+        model = SentenceTransformer(str(folder), device=device, local_files_only=True)
+    if encoder := getattr(model[0], "auto_model", None):
+        require_words(model.tokenizer, encoder.config)
+    return model
+
+
+def _probe(encode: Batcher[str, Arrays]) -> NDArray[Any]:
+    return np.array([output["vector"] for output in encode(_PROBE)])
+
+
+def _encode(model: Any, device: str, texts: list[str]) -> list[Arrays]:
+    with using(device), fair_share():
         vectors = model.encode(
             [encodable(text) for text in texts],
-            batch_size=batch,
+            batch_size=8 if device == "cpu" else 128,
             normalize_embeddings=True,
             show_progress_bar=False,
         )

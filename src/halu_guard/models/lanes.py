@@ -5,16 +5,18 @@ and one lane's Python runs while the other multiplies.
 """
 
 import logging
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from contextvars import copy_context
 
 import torch
 from threadpoolctl import ThreadpoolController
 
 _log = logging.getLogger("halu_guard")
 _lane = threading.local()
+_openmp = ThreadpoolController().select(user_api="openmp")
 
 
 def has_room() -> bool:
@@ -40,7 +42,7 @@ def side_by_side(own: Callable[[], object], other: Callable[[], object]) -> None
         except Exception as error:
             _log.debug("Work beside a check failed: %s", type(error).__name__)
 
-    thread = threading.Thread(target=run_other, name="halu-guard-lane")
+    thread = threading.Thread(target=copy_context().run, args=[run_other], name="halu-guard-lane")
     thread.start()
     try:
         run(own)
@@ -55,10 +57,21 @@ def fair_share() -> Iterator[None]:
         yield
         return
     # OpenMP's limit holds for this thread alone, where torch's own would reach the application's.
-    with _openmp().limit(limits=max(torch.get_num_threads() // 2, 1)):
+    with _openmp.limit(limits=max(torch.get_num_threads() // 2, 1)):
         yield
 
 
-@cache
-def _openmp() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="openmp")
+def _end_thread_pools() -> None:
+    """A forked child would wait for ever for GNU OpenMP's threads. Both sides start new ones."""
+    for library in _openmp.select(prefix="libgomp").lib_controllers:
+        # Some wheels bundle an older copy, for work that no check does.
+        if pause := getattr(library.dynlib, "omp_pause_resource_all", None):
+            pause(1)
+
+
+if hasattr(os, "register_at_fork"):
+    # The tokenizers' threads cannot be ended, so a child does without them.
+    os.register_at_fork(
+        before=_end_thread_pools,
+        after_in_child=lambda: os.environ.update(TOKENIZERS_PARALLELISM="false"),
+    )

@@ -1,4 +1,4 @@
-"""Load each pretrained model once per process, from a folder, the local hub cache or the hub."""
+"""Load each pretrained model once per process, with none of it left to chance."""
 
 import re
 import threading
@@ -8,16 +8,19 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
+from transformers import AutoTokenizer
 from transformers.utils import logging as transformers_logging
 
-from halu_guard.models.failures import why_unavailable
-from halu_guard.schema.errors import InputError, ModelError, first_line
+from halu_guard.models.folders import IncompleteError
+from halu_guard.models.store import from_files
 
 Loaded = TypeVar("Loaded")
 
 _loaded: dict[tuple[str, ...], Any] = {}
 _lock = threading.RLock()
 _SURROGATE = re.compile("[\ud800-\udfff]")
+# A model's table of words is often padded with a few rows that no token has.
+_LEAST_WORDS = 0.9
 
 
 def once(key: tuple[str, ...], load: Callable[[], Loaded]) -> Loaded:
@@ -29,31 +32,40 @@ def once(key: tuple[str, ...], load: Callable[[], Loaded]) -> Loaded:
         return model
 
 
-def pretrained(job: str, name: str, load: Callable[[bool], Loaded]) -> Loaded:
-    """Call `load(local_files_only)` offline first, so a downloaded model never needs a network."""
-    is_folder = Path(name).is_dir()
-    if not is_folder and name.startswith((".", "/", "~")):
-        raise ModelError(
-            f'The {job} model folder "{name}" does not exist. '
-            "Give the folder that holds its config.json, or its name on huggingface.co."
-        )
-    try:
-        with _no_progress_bars():
-            return load(True)
-    except Exception as error:  # transformers and the hub raise a dozen unrelated types
-        if is_folder:
-            raise ModelError(
-                f'The folder "{name}" does not hold a usable {job} model: {first_line(error)}. '
-                "Save one there with transformers' save_pretrained, tokenizer included."
-            ) from error
-    try:
-        return load(False)
-    except Exception as error:
-        raise ModelError(f'The {job} model "{name}" {why_unavailable(name, error)}') from error
+def pretrained(
+    job: str, name: str, model_class: Any, accept: Callable[[Any], object], **options: Any
+) -> tuple[Any, Any]:
+    """A transformers model, whose `name_or_path` is the folder of its files, and its tokenizer.
+
+    `accept` raises for a model that is made for another job.
+    """
+
+    def load(folder: Path) -> tuple[Any, Any]:
+        with no_progress_bars():
+            model, about = model_class.from_pretrained(
+                str(folder), local_files_only=True, output_loading_info=True, **options
+            )
+        accept(model)
+        # transformers would fill these with random numbers.
+        if missing := sorted(about["missing_keys"]):
+            raise IncompleteError(f"it has no weights for {missing[0]}")
+        tokenizer = AutoTokenizer.from_pretrained(str(folder), local_files_only=True)
+        require_words(tokenizer, model.config)
+        return model, tokenizer
+
+    return from_files(job, name, load)
+
+
+def require_words(tokenizer: Any, config: Any) -> None:
+    """Without its files transformers makes an empty tokenizer, to which all texts are alike."""
+    expected = getattr(config, "vocab_size", 0)
+    if len(tokenizer) < _LEAST_WORDS * expected:
+        raise IncompleteError(f"its tokenizer has {len(tokenizer)} of {expected} tokens")
 
 
 @contextmanager
-def _no_progress_bars() -> Iterator[None]:
+def no_progress_bars() -> Iterator[None]:
+    """For reading weights from the disk, which takes a moment."""
     enabled = transformers_logging.is_progress_bar_enabled()
     transformers_logging.disable_progress_bar()
     try:
@@ -67,22 +79,6 @@ def leave_file(model: torch.nn.Module) -> None:
     """Copy the weights that still lie in their mapped file, so that all of it leaves memory."""
     for weight in model.parameters():
         weight.data = weight.data.clone()
-
-
-def pick_device(wanted: str | None) -> str:
-    """The device that was asked for, once it is seen to work; else a GPU, or else the CPU."""
-    if wanted is None and torch.cuda.is_available():
-        return "cuda"
-    if wanted is None:
-        return "mps" if torch.backends.mps.is_available() else "cpu"
-    try:
-        torch.zeros(1, device=wanted).cpu()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise InputError(
-            f'The device "{wanted}" cannot be used: {first_line(error)}. '
-            'Use "cpu", or leave the device out to have one picked.'
-        ) from error
-    return wanted
 
 
 def encodable(text: str) -> str:

@@ -4,26 +4,35 @@ import hashlib
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoModelForSequenceClassification
 
 from halu_guard.models.adapter import Adapter
 from halu_guard.models.batching import Batcher
 from halu_guard.models.cache import Arrays, OutputCache
 from halu_guard.models.deberta import MAX_TOKENS, Deberta, is_supported
+from halu_guard.models.devices import probed, using
 from halu_guard.models.lanes import fair_share
 from halu_guard.models.loading import encodable, once, pretrained
 from halu_guard.models.precision import pick_dtype
+from halu_guard.models.store import version_of
 from halu_guard.schema.errors import ModelError
 
 _BATCH_TOKENS = 768
 _GPU_BATCH_TOKENS = 16_384
 _MAX_PADDING = 1.2
+# Of several lengths, so that a batch is padded.
+_PROBE = [
+    ("The ferry holds 120 people.", "It holds 450 people."),
+    ("The shop closes at six on weekdays, and at noon on Saturdays.", "It is open at five."),
+    ("Refunds are paid within 30 days of the purchase. " * 20, "A refund may take a month."),
+]
 
 Pair = tuple[str, str]
 Runner = Callable[[dict[str, Any]], Tensor]
@@ -61,14 +70,21 @@ class NliModel:
 
     def load(self) -> Batcher[Pair, Arrays]:
         """Download and load the model now, not on first use."""
-        key = ("nli", self.name, self._device, str(self._dtype))
-        classifier = once(key, lambda: Classifier(self.name, self._device, self._dtype))
+        build = partial(Classifier, self.name)
+        classifier = once(
+            (self._base_key, self._device),
+            lambda: probed(self.name, build, _probe, self._device, self._dtype),
+        )
         return classifier.batcher(self.adapter)
+
+    @cached_property
+    def _base_key(self) -> str:
+        return f"nli {self.name} {version_of('NLI', self.name)} {self._dtype}"
 
     @property
     def key(self) -> str:
         """What its outputs depend on, beside the pair."""
-        return f"nli {self.name} {self._dtype} {self.adapter.digest if self.adapter else ''}"
+        return f"{self._base_key} {self.adapter.digest if self.adapter else ''}"
 
     def judge(self, pairs: Sequence[Pair]) -> list[Inference]:
         """Judge each (premise, hypothesis)."""
@@ -96,13 +112,13 @@ class Classifier:
     """A loaded model. `order` is its `label_order`."""
 
     def __init__(self, name: str, device: str, dtype: torch.dtype, *, learns: bool = False) -> None:
-        def load(offline: bool) -> tuple[Any, Any]:
-            model = AutoModelForSequenceClassification.from_pretrained(
-                name, dtype="auto", local_files_only=offline
-            )
-            return model, AutoTokenizer.from_pretrained(name, local_files_only=offline)
-
-        model, tokenizer = pretrained("NLI", name, load)
+        model, tokenizer = pretrained(
+            "NLI",
+            name,
+            AutoModelForSequenceClassification,
+            lambda model: label_order(name, model.config.id2label),
+            dtype="auto",
+        )
         self._tokenizer = _shared(tokenizer)
         self.order = label_order(name, model.config.id2label)
         self._name, self._device = name, device
@@ -128,7 +144,7 @@ class Classifier:
     def batcher(self, adapter: Adapter | None) -> Batcher[Pair, Arrays]:
         """The model with this adapter, ready to judge pairs."""
         key = adapter.digest if adapter else None
-        with self._lock:
+        with using(self._device), self._lock:
             if key not in self._batchers:
                 self._batchers[key] = Batcher(partial(self._judge, self._runner(adapter)))
             return self._batchers[key]
@@ -140,9 +156,8 @@ class Classifier:
         size = _BATCH_TOKENS if self._device == "cpu" else _GPU_BATCH_TOKENS
         for batch in _batches(lengths, size, self._device == "cpu" and self.deberta is None):
             columns = {key: [column[i] for i in batch] for key, column in encoded.items()}
-            with torch.inference_mode(), fair_share():
-                logits = run(columns)
-            probabilities = logits.softmax(-1)[:, self.order].cpu().numpy()
+            with using(self._device), torch.inference_mode(), fair_share():
+                probabilities = run(columns).softmax(-1)[:, self.order].cpu().numpy()
             for row, index in enumerate(batch):
                 outputs[index] = {
                     "probabilities": probabilities[row].copy(),
@@ -166,6 +181,10 @@ class Classifier:
         padded = self._tokenizer.pad(columns, return_tensors="pt").to(self._device)
         logits: Tensor = self._stock(**padded).logits
         return logits
+
+
+def _probe(classifier: Classifier) -> NDArray[Any]:
+    return np.array([output["probabilities"] for output in classifier.batcher(None)(_PROBE)])
 
 
 def _shared(tokenizer: Any) -> Any:

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import spacy
 from cachetools import LRUCache
-from huggingface_hub import snapshot_download
 from spacy.language import Language
 from spacy.tokens import Doc
 
+from halu_guard.models.failures import has_files
 from halu_guard.models.loading import encodable, once
+from halu_guard.models.store import from_hub
 from halu_guard.schema.errors import InputError, ModelError, first_line
 
 _NAMES = {"en": "en_core_web_sm", "zh": "zh_core_web_sm"}
@@ -86,15 +87,13 @@ def _default(language: str) -> Language:
         return blank(language)
     if spacy.util.is_package(name):
         return _named(name)
-    for offline in (True, False):
-        try:
-            folder = snapshot_download(
-                f"spacy/{name}", local_files_only=offline, ignore_patterns="*.whl"
-            )
-            with warnings.catch_warnings():
-                # The hub's copy may have been saved by the previous minor release of spaCy.
-                warnings.filterwarnings("ignore", message=r"\[W095\]")
-                return spacy.load(folder)
-        except Exception:  # noqa: S112  Every report warns of the stand-in and names the cure.
-            continue
-    return blank(language)
+    try:
+        folder = from_hub("spaCy", f"spacy/{name}")
+    except ModelError:
+        if has_files(f"spacy/{name}"):
+            raise
+        return blank(language)  # Every report warns of the stand-in and names the cure.
+    with warnings.catch_warnings():
+        # The hub's copy may have been saved by the previous minor release of spaCy.
+        warnings.filterwarnings("ignore", message=r"\[W095\]")
+        return _named(str(folder))

@@ -3,19 +3,23 @@
 import inspect
 import threading
 from collections.abc import Iterator
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM
 
 from halu_guard.models.cache import Arrays, OutputCache
+from halu_guard.models.devices import probed, using
 from halu_guard.models.lanes import fair_share
 from halu_guard.models.linear import pack_linears
 from halu_guard.models.loading import encodable, leave_file, once, pretrained
 from halu_guard.models.precision import pick_dtype
 from halu_guard.models.prefixes import Prefix, Prefixes, Rows
+from halu_guard.models.store import version_of
 from halu_guard.models.tokens import TOP_K, TokenReading
 from halu_guard.schema.errors import ModelError
 
@@ -24,6 +28,7 @@ _REACH = 256
 # So many rows of logits stay in the processor's cache, which is several times quicker than all.
 _CPU_ROWS = 4
 _BLOCK = 128
+_PROBE = ("What is the capital of France?\n", "The capital of France is Paris.")
 
 
 class ProxyModel:
@@ -44,15 +49,22 @@ class ProxyModel:
         self._window = window
         self._prefixes = Prefixes()
 
+    @cached_property
+    def _key(self) -> str:
+        return f"proxy {self.name} {version_of('proxy', self.name)} {self._dtype}"
+
     def load(self) -> "_Reader":
         """Download and load the model now, not on first use."""
-        key = ("proxy", self.name, self._device, str(self._dtype))
-        return once(key, lambda: _Reader(self.name, self._device, self._dtype))
+        build = partial(_Reader, self.name)
+        return once(
+            (self._key, self._device),
+            lambda: probed(self.name, build, _probe, self._device, self._dtype),
+        )
 
     def read(self, context: str, reply: str) -> TokenReading:
         """Read BOS, the context and a non-empty reply; describe the reply's tokens."""
         (arrays,) = self._cache.fetch(
-            f"proxy {self.name} {self._window} {self._dtype}",
+            f"{self._key} {self._window}",
             [(context, reply)],
             lambda _: [self.load()(context, reply, self._window, self._prefixes)],
         )
@@ -85,26 +97,39 @@ def _spread(logits: Tensor, written: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return top, least - below.gather(1, written[:, None])[:, 0], least - p.mul_(below).sum(-1)
 
 
+def _probe(reader: "_Reader") -> NDArray[Any]:
+    """The probability of each token of the probe's reply."""
+    probabilities: NDArray[Any] = np.exp(-reader(*_PROBE, 64, Prefixes())["surprisal"])
+    return probabilities
+
+
+def _require_causal(name: str, model: Any) -> None:
+    if type(model).__name__ not in (model.config.architectures or [type(model).__name__]):
+        raise _not_causal(name)
+
+
+def _not_causal(name: str) -> ModelError:
+    return ModelError(
+        f'"{name}" is not a causal language model, so it cannot be the proxy. '
+        'Name one such as "HuggingFaceTB/SmolLM2-360M".'
+    )
+
+
 class _Reader:
     def __init__(self, name: str, device: str, dtype: torch.dtype) -> None:
-        def load(offline: bool) -> tuple[Any, Any]:
-            model = AutoModelForCausalLM.from_pretrained(
-                name,
-                dtype="auto" if dtype == torch.int8 else dtype,
-                attn_implementation="eager",
-                local_files_only=offline,
-            )
-            return model, AutoTokenizer.from_pretrained(name, local_files_only=offline)
-
-        self._model, self._tokenizer = pretrained("proxy", name, load)
+        self._model, self._tokenizer = pretrained(
+            "proxy",
+            name,
+            AutoModelForCausalLM,
+            partial(_require_causal, name),
+            dtype="auto" if dtype == torch.int8 else dtype,
+            attn_implementation="eager",
+        )
+        self._device = device
         starts = (self._tokenizer.bos_token_id, self._tokenizer.eos_token_id)
         self._bos = next((token for token in starts if token is not None), None)
-        saved_as = self._model.config.architectures or [type(self._model).__name__]
-        if self._bos is None or type(self._model).__name__ not in saved_as:
-            raise ModelError(
-                f'"{name}" is not a causal language model, so it cannot be the proxy. '
-                'Name one such as "HuggingFaceTB/SmolLM2-360M".'
-            )
+        if self._bos is None:
+            raise _not_causal(name)
         pack_linears(self._model.to(device).eval(), dtype)
         # Widened only now, so that no float32 copy of the linear layers is ever held.
         leave_file(self._model.float() if dtype == torch.int8 else self._model)
@@ -128,7 +153,7 @@ class _Reader:
 
     def __call__(self, context: str, reply: str, window: int, prefixes: Prefixes) -> Arrays:
         window = min(window, getattr(self._model.config, "max_position_embeddings", window))
-        with self._lock, torch.inference_mode(), fair_share():
+        with using(self._device), self._lock, torch.inference_mode(), fair_share():
             before = [self._bos, *self._encode(context)["input_ids"]]
             encoded = self._encode(reply)
             ids = before + encoded["input_ids"]

@@ -10,7 +10,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import torch
-from huggingface_hub import try_to_load_from_cache
 from torch import Tensor
 
 Lookup = Callable[[Sequence[int]], Tensor]
@@ -19,9 +18,10 @@ _FILE = "model.safetensors"
 _DTYPES = {"F32": torch.float32, "F16": torch.float16, "BF16": torch.bfloat16}
 
 
-def word_table(name: str, weight: Tensor) -> Lookup:
-    """The rows of `weight`, which the model called `name` was loaded with."""
-    if weight.is_cpu and hasattr(os, "pread") and (path := _file_of(name)):
+def word_table(folder: str, weight: Tensor) -> Lookup:
+    """The rows of `weight`, which was loaded from the model's files in `folder`."""
+    path = Path(folder, _FILE)
+    if folder and weight.is_cpu and hasattr(os, "pread") and path.is_file():
         with path.open("rb") as file:
             size = int.from_bytes(file.read(8), "little")
             header = json.loads(file.read(size))
@@ -29,13 +29,6 @@ def word_table(name: str, weight: Tensor) -> Lookup:
         if key and _DTYPES.get(header[key]["dtype"]) == weight.dtype:
             return _OnDisk(path, 8 + size + header[key]["data_offsets"][0], weight)
     return lambda ids: weight[torch.tensor(ids, device=weight.device)]
-
-
-def _file_of(name: str) -> Path | None:
-    if not name:
-        return None
-    path = Path(name, _FILE) if Path(name).is_dir() else try_to_load_from_cache(name, _FILE)
-    return Path(path) if isinstance(path, str | Path) and Path(path).is_file() else None
 
 
 class _OnDisk:

@@ -23,6 +23,11 @@ class MissingExtraError(HaluGuardError, ImportError):
             f"{feature} needs the [{extra}] extra. "
             f'Install it from the halu-guard checkout with: pip install ".[{extra}]"'
         )
+        self._arguments = (feature, extra)
+
+    def __reduce__(self) -> tuple[type["MissingExtraError"], tuple[str, str]]:
+        """A pool of processes hangs on an error that it cannot unpickle."""
+        return type(self), self._arguments
 
 
 def describe(error: ValidationError) -> str:

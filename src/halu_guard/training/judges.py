@@ -12,12 +12,12 @@ from halu_guard.models.adapter import Adapter, read_adapter
 from halu_guard.models.nli import Classifier
 from halu_guard.models.precision import pick_dtype
 from halu_guard.reader import Reader
+from halu_guard.schema.files import write_whole
 from halu_guard.schema.settings import BASE_NLI, PRESETS, SMALL_NLI
 from halu_guard.training.adapting import fit_adapter, mean_adapter, new_adapter
 from halu_guard.training.examples import label_claims
 from halu_guard.training.lessons import FOLDS, Lesson, lessons, sample
 from halu_guard.training.recipe import TrainingSet
-from halu_guard.verdict.weights import write_whole
 
 Progress = Callable[[list[Any], str], Iterable[Any]]
 

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from halu_guard.papers.formulas.projections import logit, sigmoid
 from halu_guard.schema.errors import InputError, describe, first_line
+from halu_guard.schema.files import write_whole
 from halu_guard.schema.report import Probability
 
 SHIPPED = Path(__file__).with_name("presets")
@@ -126,16 +127,6 @@ class Weights(_Stored):
     def save(self, path: Path) -> None:
         """Write the weights as one line of JSON."""
         write_whole(path, f"{self.model_dump_json()}\n".encode())
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """Write a file whole or not at all."""
-    draft = path.with_name(f"{path.name}.part")
-    try:
-        draft.write_bytes(content)
-        draft.replace(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {first_line(error)}. Name another.") from error
 
 
 def load_weights(preset: str, path: Path | None = None) -> Weights:
