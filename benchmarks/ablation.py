@@ -12,12 +12,12 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from halu_guard.cli.terminal import with_progress
-from halu_guard.reader import Reader
+from halu_guard.models.bundle import Models
 from halu_guard.schema.settings import resolve
 from halu_guard.training.baseline import WordOverlap
 from halu_guard.training.claims import Claims
 from halu_guard.training.examples import Example, fold_of, label_claims, make_example
-from halu_guard.training.judges import adapted_readers
+from halu_guard.training.judges import adapted_models
 from halu_guard.training.lessons import FOLDS
 from halu_guard.training.recipe import gather
 from halu_guard.training.training import fit_scorer
@@ -93,12 +93,12 @@ def main() -> None:
     parser.add_argument("--adapters", type=Path, required=True, help="as for `halu-guard train`")
     parser.add_argument("--cache", type=Path)
     options = parser.parse_args()
-    sets, reader = gather([options.data]), Reader(resolve("default", {"cache": options.cache}))
-    _, readers = adapted_readers(sets, reader, options.adapters, with_progress)
+    sets, models = gather([options.data]), Models(resolve("default", {"cache": options.cache}))
+    _, folds = adapted_models(sets, models, options.adapters, with_progress)
     by_signal = {}
     for source in (source for source in sets if not source.for_adapters):
         for one in with_progress(label_claims(source), source.name):
-            example = make_example(source, one, readers[fold_of(one.row.group, FOLDS)])
+            example = make_example(source, one, folds[fold_of(one.row.group, FOLDS)])
             by_signal.setdefault(one.signal, []).append(example)
     report(by_signal)
 

@@ -21,9 +21,9 @@ import torch
 from sklearn.metrics import roc_auc_score
 from transformers import AutoModelForSequenceClassification
 
+from halu_guard.models.bundle import Models
 from halu_guard.models.nli import Classifier
 from halu_guard.models.precision import pick_dtype
-from halu_guard.reader import Reader
 from halu_guard.schema.settings import SMALL_NLI, Settings
 from halu_guard.training.examples import label_claims
 from halu_guard.training.lessons import lessons, sample
@@ -86,8 +86,8 @@ def main() -> None:
     parser.add_argument("--cache", type=Path)
     options = parser.parse_args()
     rows = subset([row for row in read_rows(options.file) if row.split == "test"], options.claims)
-    reader = Reader(Settings(cache=options.cache), "cpu")
-    every = list(lessons(label_claims(TrainingSet("", rows)), reader))
+    models = Models(Settings(cache=options.cache), "cpu")
+    every = list(lessons(label_claims(TrainingSet("", rows)), models))
     chosen = [
         one
         for label in (True, False)

@@ -13,15 +13,15 @@ import numpy as np
 
 from halu_guard import Detector, Exchange
 from halu_guard.cli.terminal import with_progress
-from halu_guard.reader import Reader
+from halu_guard.models.bundle import Models
 from halu_guard.schema.settings import Settings
 from halu_guard.training.metrics import group_draws, measure
 from halu_guard.training.rows import read_rows
 
 
-def plain_nli(exchange: Exchange, reader: Reader) -> float:
+def plain_nli(exchange: Exchange, models: Models) -> float:
     pairs = [(turn.text, exchange.response) for turn in exchange.turns if turn.role == "assistant"]
-    return max((one.contradiction for one in reader.nli.judge(pairs)), default=0.0)
+    return max((one.contradiction for one in models.nli.judge(pairs)), default=0.0)
 
 
 def main() -> None:
@@ -31,10 +31,10 @@ def main() -> None:
     options = parser.parse_args()
     rows = read_rows(options.file)
     detector = Detector(signals=["history"], cache=options.cache)
-    reader = Reader(Settings(cache=options.cache))
+    models = Models(Settings(cache=options.cache))
     scorers = {
         "history signal": lambda exchange: detector.check_many([exchange])[0].score or 0.0,
-        "plain NLI": lambda exchange: plain_nli(exchange, reader),
+        "plain NLI": lambda exchange: plain_nli(exchange, models),
     }
     labels, draws = [row.label for row in rows], group_draws([row.group for row in rows], 1000)
     for name, scorer in scorers.items():

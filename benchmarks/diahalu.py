@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 
 from halu_guard.cli.terminal import with_progress
+from halu_guard.models.bundle import Models
 from halu_guard.papers.dialogue.classes import CLASSES
 from halu_guard.papers.dialogue.encoded import EncodedGraph
-from halu_guard.reader import Reader
 from halu_guard.schema.settings import Settings
 from halu_guard.training.dialogue import figures, published, serving
 from halu_guard.training.dialogue.labelled import Dialogue, read_dialogues
@@ -33,7 +33,7 @@ class Runs:
         self.dialogues = dialogues
         self.labels = np.array([one.label for one in dialogues])
         self.splits = [split(dialogues, run) for run in range(count)]
-        self._reader = Reader(Settings(cache=folder))
+        self._models = Models(Settings(cache=folder))
         self._folder = folder / "diahalu"
         self._folder.mkdir(exist_ok=True)
 
@@ -41,7 +41,7 @@ class Runs:
         @cache
         def graphs() -> list[EncodedGraph]:
             variant = published.VARIANTS[name]
-            return [published.whole_graph(one, variant, self._reader) for one in self.dialogues]
+            return [published.whole_graph(one, variant, self._models) for one in self.dialogues]
 
         def fit(run: int) -> Arrays:
             parts = self.splits[run]
@@ -74,7 +74,7 @@ class Runs:
     @cached_property
     def _prefixes(self) -> list[list[Prefixes]]:
         progress = with_progress(self.dialogues, "Reading")
-        return [read_prefixes(one, self._reader) for one in progress]
+        return [read_prefixes(one, self._models) for one in progress]
 
     def _kept(self, name: str, fit: Callable[[int], Arrays]) -> list[Arrays]:
         paths = [self._folder / f"{name}-{run}.npz" for run in range(len(self.splits))]

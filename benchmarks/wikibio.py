@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.progress import track
 
 from halu_guard.audit.logs import read_lines
-from halu_guard.reader import Reader
+from halu_guard.models.bundle import Models
 from halu_guard.schema.settings import resolve
 from halu_guard.training.baseline import WordOverlap
 from halu_guard.training.wikibio import (
@@ -44,8 +44,8 @@ def main() -> None:
     options = vars(parser.parse_args())
     rows = [line.value for line in read_lines(options.pop("file"))]
     settings = resolve("paper", {name: value for name, value in options.items() if value})
-    reader = Reader(settings)
-    passages = [read_passage(reader, row) for row in track(rows, console=Console(stderr=True))]
+    models = Models(settings)
+    passages = [read_passage(models, row) for row in track(rows, console=Console(stderr=True))]
     paper = Reproduction(passages, settings)
     low, median, high = np.percentile(np.concatenate(paper.full), [25, 50, 75])
     print(

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.progress import track
 
 from halu_guard.audit.logs import read_lines
-from halu_guard.reader import Reader
+from halu_guard.models.bundle import Models
 from halu_guard.schema.settings import resolve
 from halu_guard.training.baseline import WordOverlap
 from halu_guard.training.claims import Claims
@@ -80,14 +80,14 @@ def main() -> None:
     parser.add_argument("--cache", type=Path, help="keeps model outputs, so that a run can resume")
     parser.add_argument("--preset", default="default")
     options = parser.parse_args()
-    reader = Reader(resolve(options.preset, {"cache": options.cache}))
+    models = Models(resolve(options.preset, {"cache": options.cache}))
     work = [
         (s, one)
         for s in gather([options.data])
         for one in label_claims(s)
         if one.signal != "grounding"
     ]
-    examples = [make_example(*one, reader) for one in track(work, console=Console(stderr=True))]
+    examples = [make_example(*one, models) for one in track(work, console=Console(stderr=True))]
     report(examples, [line.value for line in read_lines(options.data / WIKIBIO)])
 
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import settings
 
 from halu_guard import Detector, Exchange
-from halu_guard.annotate.claims import find_claims
+from halu_guard.annotate import analysis
+from halu_guard.models.bundle import Models
 from halu_guard.models.pipeline import Pipeline
-from halu_guard.reader import Reader
 from halu_guard.schema.settings import Settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150)
@@ -27,8 +27,8 @@ def detector():
 
 
 @pytest.fixture(scope="session")
-def reader():
-    return Reader(Settings(), "cpu")
+def models():
+    return Models(Settings(), "cpu")
 
 
 @pytest.fixture(scope="session")
@@ -39,10 +39,9 @@ def parse():
 
 
 @pytest.fixture(scope="session")
-def analyse(reader):
+def analyse(models):
     def run(response, **known):
-        exchange = Exchange.parse({"response": response, **known})
-        return reader.analyse(exchange, find_claims(response, exchange.question))
+        return analysis.analyse(Exchange.parse({"response": response, **known}), models)
 
     return run
 

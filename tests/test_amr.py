@@ -12,9 +12,9 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast, T5Config, T5ForConditionalGeneration
 
 from halu_guard import Detector, Exchange, ModelError
-from halu_guard.annotate.claims import find_claims
+from halu_guard.annotate.analysis import analyse
 from halu_guard.annotate.graph.amr import graph_triples
-from halu_guard.reader import Reader
+from halu_guard.models.bundle import Models
 from halu_guard.schema.settings import Settings
 
 DATA = Path(os.environ.get("HALU_GUARD_DATA", Path(__file__).parents[2] / "shared" / "data"))
@@ -106,9 +106,7 @@ def amr_folder(tmp_path_factory):
 
 def test_amrlib_parses_and_a_failed_parse_falls_back_with_a_warning(amr_folder):
     reply = "The dog chased a cat. The farmer sold apples."
-    analysis = Reader(Settings(amr=amr_folder), "cpu").analyse(
-        Exchange(response=reply), find_claims(reply)
-    )
+    analysis = analyse(Exchange(response=reply), Models(Settings(amr=amr_folder), "cpu"))
     first, second = (
         words(t, c.text) for t, c in zip(analysis.triples, analysis.claims, strict=True)
     )

@@ -10,6 +10,7 @@ from pytest import approx
 from halu_guard import Detector
 from halu_guard.models.batching import Batcher
 from halu_guard.models.lanes import fair_share, side_by_side
+from halu_guard.signals.arithmetic.signal import Arithmetic
 
 
 @pytest.fixture
@@ -81,7 +82,7 @@ def test_lane_ends_before_an_error_is_raised():
 def test_signal_that_fails_in_the_other_lane_fails_the_check(threads, monkeypatch, town):
     threads(2)
     detector = Detector()
-    monkeypatch.setattr(detector._loaded_reader().arithmetic, "read", lambda _: 1 / 0)
+    monkeypatch.setattr(Arithmetic, "read", lambda *_: 1 / 0)
     (report,) = detector.check_many([{"response": "It is a town.", "sources": [town]}])
     assert (report.status, report.passed) == ("error", False)
 
@@ -104,7 +105,7 @@ def test_many_checks_at_once_as_on_a_gpu_keep_their_order(monkeypatch, town):
         for place, count in enumerate(("48,200", "84,200", "48,200", "91,000"))
     ]
     detector = Detector(device="cpu")
-    monkeypatch.setattr(detector._loaded_reader(), "device", "cuda")
+    monkeypatch.setattr(detector._config.models(), "device", "cuda")
     reports = detector.check_many([*rows, {"id": 4}])
     assert [(report.id, report.passed) for report in reports] == [
         (0, True),

@@ -1,13 +1,16 @@
 """Verdicts without sources: on samples, and on the reply alone."""
 
+from dataclasses import replace
+
 import pytest
 from pytest import approx
 
-from halu_guard import Detector, Exchange
+from halu_guard import Detector
 from halu_guard.annotate.claims import find_claims
-from halu_guard.annotate.exposure import exposures
-from halu_guard.reader import Reader
+from halu_guard.models.bundle import Models
 from halu_guard.schema.settings import resolve
+from halu_guard.signals.running import read_signals
+from halu_guard.signals.uncertainty.exposure import exposures
 
 PRIZE = "Edwin Thale won the prize in 1934."
 OTHERS = ["Edwin Thale won the prize in 1951.", "He was a painter. He won it in 1928."]
@@ -84,7 +87,8 @@ def test_ordinary_true_answer_is_not_flagged(detector, prompt, reply):
 
 
 def test_accurate_preset_hears_both_judges_on_samples(analyse):
-    reading = Reader(resolve("accurate", {})).consistency.read(analyse(PRIZE, samples=OTHERS[:1]))
+    analysis = replace(analyse(PRIZE, samples=OTHERS[:1]), models=Models(resolve("accurate", {})))
+    reading = read_signals(analysis, ["consistency"])["consistency"]
     assert min(reading.findings[0].features[name] for name in ("denied", "second_denied")) > 0.5
     report = Detector(preset="accurate").check(PRIZE, samples=OTHERS)
     assert report.flagged and report.calibrated
@@ -93,9 +97,9 @@ def test_accurate_preset_hears_both_judges_on_samples(analyse):
 def test_signs_of_what_a_model_cannot_know():
     prompt = "What does https://example.org say of the latest 2 films?"
     reply = "I cannot access it. She made 2 films in 1999. They are long. They are at www.a.org."
-    first, _, last = exposures(Exchange(response=reply, prompt=prompt), find_claims(reply, prompt))
+    first, _, last = exposures(reply, prompt, find_claims(reply, prompt))
     of_reply = {"asked_of_a_page": 1, "asked_of_today": 1, "declines_too": 1, "on_a_person": 1}
     assert first == of_reply | {"gives_address": 0, "new_years": 1, "new_values": 1}
     assert last == of_reply | {"gives_address": 1, "new_years": 0, "new_values": 0}
-    (plain,) = exposures(Exchange(response="Cats purr."), find_claims("Cats purr."))
+    (plain,) = exposures("Cats purr.", None, find_claims("Cats purr."))
     assert not any(plain.values())

@@ -160,7 +160,9 @@ def test_edited_or_trimmed_history_gives_what_a_fresh_detector_gives(detector):
     assert newest(detector, ASKED, NINE, ASKED, ELEVEN).flagged
     for texts in ((ASKED, ELEVEN, ASKED, ELEVEN), (ASKED, ELEVEN)):
         report = newest(detector, *texts)
-        assert report.passed and report.score == pytest.approx(newest(Detector(), *texts).score)
+        # What a model gave earlier was rounded as in its batch of that time.
+        fresh = pytest.approx(newest(Detector(), *texts).score, abs=1e-3)
+        assert report.passed and report.score == fresh
 
 
 def test_blocks_tool_calls_and_two_turns_in_a_row(detector):

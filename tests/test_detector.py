@@ -147,7 +147,7 @@ def test_paper_preset_is_equation_seven_and_warns_of_its_stand_ins():
     [
         ({"preset": "best"}, "Choose one of: default, fast, accurate, paper"),
         ({"threshold": 50}, "from 0 to 1"),
-        ({"signals": ["vibes"]}, "It has: uncertainty"),
+        ({"signals": ["vibes"]}, "It has: grounding"),
         ({"signals": [object()]}, "`read`"),
         ({"proxi": "gpt2"}, '"proxi" is not a known name'),
         ({"top_k": 0}, '"top_k" must be'),

@@ -62,8 +62,8 @@ def test_graphs_of_a_batch_do_not_mix():
     ("variant", "edges", "encoded"),
     [("T", 10, 10), ("E", 2, 2), ("ET", 12, 12), ("E'T", 12, 10), ("ET'", 12, 2)],
 )
-def test_variant_has_its_edges(read, reader, variant, edges, encoded):
-    graph = published.whole_graph(read(diahalu())[0], published.VARIANTS[variant], reader)
+def test_variant_has_its_edges(read, models, variant, edges, encoded):
+    graph = published.whole_graph(read(diahalu())[0], published.VARIANTS[variant], models)
     assert graph.edge_index.shape[1] == edges
     assert graph.edge_table[graph.edge_row].any(1).sum() == encoded
 

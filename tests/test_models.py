@@ -22,12 +22,12 @@ from halu_guard.models.provider import read_logprobs
 from halu_guard.models.proxy import ProxyModel, windows
 
 
-def test_proxy_equals_a_plain_forward_pass_with_all_attention_kept(reader):
+def test_proxy_equals_a_plain_forward_pass_with_all_attention_kept(models):
     context, reply = "Who found radium?\n", "Marie Curie found it in Paris."
-    reading = ProxyModel(reader.proxy.name, "cpu", OutputCache()).read(context, reply)
-    tokenizer = AutoTokenizer.from_pretrained(reader.proxy.name)
+    reading = ProxyModel(models.proxy.name, "cpu", OutputCache()).read(context, reply)
+    tokenizer = AutoTokenizer.from_pretrained(models.proxy.name)
     model = AutoModelForCausalLM.from_pretrained(
-        reader.proxy.name, attn_implementation="eager", dtype=torch.float32
+        models.proxy.name, attn_implementation="eager", dtype=torch.float32
     )
     before = [tokenizer.bos_token_id, *tokenizer.encode(context)]
     ids = before + tokenizer.encode(reply)
@@ -50,8 +50,8 @@ def test_windows_score_each_token_once_with_context(first, total):
     assert all(end - start <= 16 and begin - start >= min(8, begin) for start, begin, end in plan)
 
 
-def test_text_beyond_another_architectures_window_is_read_whole(reader, tmp_path):
-    tokenizer = AutoTokenizer.from_pretrained(reader.proxy.name)
+def test_text_beyond_another_architectures_window_is_read_whole(models, tmp_path):
+    tokenizer = AutoTokenizer.from_pretrained(models.proxy.name)
     config = GPT2Config(vocab_size=len(tokenizer), n_positions=32, n_embd=16, n_layer=2, n_head=2)
     GPT2LMHeadModel(config).save_pretrained(tmp_path)
     tokenizer.save_pretrained(tmp_path)
@@ -62,16 +62,16 @@ def test_text_beyond_another_architectures_window_is_read_whole(reader, tmp_path
     assert (reading.attention[:, 1] > 0).all()
 
 
-def test_special_tokens_typed_as_text_stay_text(reader):
-    assert len(reader.proxy.read("", "<|im_end|>").top) > 1
+def test_special_tokens_typed_as_text_stay_text(models):
+    assert len(models.proxy.read("", "<|im_end|>").top) > 1
 
 
-def test_nli_reads_the_three_relations_and_batching_changes_nothing(reader):
+def test_nli_reads_the_three_relations_and_batching_changes_nothing(models):
     premise = "The shop closes at six on weekdays."
     pairs = [(premise, h) for h in ("The shop closes.", "The shop sells hats.", "It never closes.")]
-    entailed, neutral, contradicted = reader.nli.judge(pairs)
+    entailed, neutral, contradicted = models.nli.judge(pairs)
     assert min(entailed.entailment, neutral.neutral, contradicted.contradiction) > 0.8
-    alone = NliModel(reader.nli.name, "cpu", OutputCache(), "auto").judge(pairs[:1])
+    alone = NliModel(models.nli.name, "cpu", OutputCache(), "auto").judge(pairs[:1])
     assert alone[0].entailment == approx(entailed.entailment, abs=2e-3)
 
 
@@ -88,9 +88,9 @@ def test_folder_that_is_missing_or_empty_is_refused_with_the_cure(tmp_path):
         NliModel(str(tmp_path), "cpu", OutputCache()).load()
 
 
-def test_encoder_is_refused_as_the_proxy(reader):
+def test_encoder_is_refused_as_the_proxy(models):
     with pytest.raises(ModelError, match="not a causal language model"):
-        ProxyModel(reader.embedder.name, "cpu", OutputCache()).load()
+        ProxyModel(models.embedder.name, "cpu", OutputCache()).load()
 
 
 def test_cache_computes_each_input_once_across_runs_and_stores_no_text(tmp_path):

@@ -2,18 +2,23 @@
 
 import json
 import math
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from pytest import approx
 
 from halu_guard import InputError
-from halu_guard.evidence.corpus import Corpus, Document
+from halu_guard.evidence.corpus import Corpus
+from halu_guard.evidence.items import Item
 from halu_guard.evidence.values import respelled
 from halu_guard.models.tokens import TokenReading
 from halu_guard.schema.settings import Settings
-from halu_guard.signals.uncertainty import Uncertainty, score_claims
+from halu_guard.signals.running import read_signals
+from halu_guard.signals.uncertainty.signal import Uncertainty, score_claims
+
+
+def read(signal, analysis):
+    return read_signals(analysis, [signal]).get(signal)
 
 
 def logprobs(*tokens):
@@ -36,10 +41,10 @@ def test_equations_two_to_six_over_sub_words_by_hand(analyse):
     assert score.combined == approx(0.7 * 4.325 + 0.3 * 5.2)
 
 
-def test_proxy_is_less_sure_of_a_reply_without_its_context(reader, analyse):
+def test_proxy_is_less_sure_of_a_reply_without_its_context(analyse):
     reply = "Zorbin Quell keeps nineteen otters in Varnhem."
-    alone = reader.uncertainty.read(analyse(reply))
-    primed = reader.uncertainty.read(analyse(reply, prompt=f"{reply}\n{reply}"))
+    alone = read("uncertainty", analyse(reply))
+    primed = read("uncertainty", analyse(reply, prompt=f"{reply}\n{reply}"))
     assert primed.value < alone.value / 2
 
 
@@ -49,39 +54,39 @@ def test_provider_logprobs_stand_in_for_the_proxy(analyse):
     assert reading.value == approx((1.606531 + 0.8 * 0.393469) / 0.526667, rel=1e-4)
 
 
-def test_provider_logprobs_change_the_value_but_not_the_trained_features(reader, analyse):
+def test_provider_logprobs_change_the_value_but_not_the_trained_features(analyse):
     given = {"content": logprobs("Dogs", " chase", " cats", ".")}
-    (plain,) = reader.uncertainty.read(analyse("Dogs chase cats.")).findings
-    (provided,) = reader.uncertainty.read(analyse("Dogs chase cats.", logprobs=given)).findings
+    (plain,) = read("uncertainty", analyse("Dogs chase cats.")).findings
+    (provided,) = read("uncertainty", analyse("Dogs chase cats.", logprobs=given)).findings
     assert provided.value != approx(plain.value)
     assert provided.features == approx(plain.features)
 
 
-def test_logprobs_of_another_text_are_never_used_in_silence(reader, analyse):
+def test_logprobs_of_another_text_are_never_used_in_silence(analyse):
     analysis = analyse("Dogs chase cats.", logprobs=logprobs("Other"))
-    assert [w.code for w in reader.uncertainty.read(analysis).warnings] == ["logprobs_ignored"]
+    assert [w.code for w in read("uncertainty", analysis).warnings] == ["logprobs_ignored"]
     with pytest.raises(InputError, match="do not spell"):
         Uncertainty(None, Settings()).read(analysis)
 
 
-def test_coherence_finds_the_contradicted_sentence_along_the_graph(reader, analyse):
+def test_coherence_finds_the_contradicted_sentence_along_the_graph(analyse):
     analysis = analyse("Mara Voss was born in Graz. Bananas are yellow. Voss was born in Oslo.")
-    _, unlinked, last = reader.coherence.read(analysis).findings
+    _, unlinked, last = read("coherence", analysis).findings
     assert last.value > 0.9
     assert last.pairs[0].witness.text == "Mara Voss was born in Graz."
     assert unlinked.value is None
-    assert reader.coherence.read(replace(analysis, links=[])) is None
+    assert read("coherence", analyse("Bananas are yellow. Voss was born in Oslo.")) is None
 
 
-def test_grounding_applies_to_empty_sources_but_not_to_none(reader, analyse):
-    assert reader.grounding.read(analyse("It costs 49 dollars.")) is None
-    assert reader.grounding.read(analyse("It costs 49 dollars.", sources=[])).value > 0.8
+def test_grounding_applies_to_empty_sources_but_not_to_none(analyse):
+    assert read("grounding", analyse("It costs 49 dollars.")) is None
+    assert read("grounding", analyse("It costs 49 dollars.", sources=[])).value > 0.8
 
 
-def test_evidence_is_found_by_meaning_at_the_end_of_a_long_source(reader, analyse):
+def test_evidence_is_found_by_meaning_at_the_end_of_a_long_source(analyse):
     filler = " ".join(f"Room {n} is painted every spring." for n in range(300))
     sources = ["Unrelated.", {"id": "rules", "text": f"{filler} Dogs are forbidden indoors."}]
-    (finding,) = reader.grounding.read(analyse("No pets may come in.", sources=sources)).findings
+    (finding,) = read("grounding", analyse("No pets may come in.", sources=sources)).findings
     best = finding.evidence[0]
     assert (best.index, best.source_id, best.text) == (1, "rules", "Dogs are forbidden indoors.")
     assert sources[1]["text"][best.start : best.end] == best.text
@@ -96,8 +101,8 @@ def test_evidence_is_found_by_meaning_at_the_end_of_a_long_source(reader, analys
         ("It had about 48,000 residents.", [], []),
     ],
 )
-def test_offending_words_are_located(reader, analyse, town, reply, clashes, absent):
-    (finding,) = reader.grounding.read(analyse(reply, sources=[town])).findings
+def test_offending_words_are_located(analyse, town, reply, clashes, absent):
+    (finding,) = read("grounding", analyse(reply, sources=[town])).findings
     assert [reply[span.start : span.end] for span in finding.clashes] == clashes
     assert [reply[span.start : span.end] for span in finding.spans] == absent
 
@@ -113,18 +118,18 @@ def test_offending_words_are_located(reader, analyse, town, reply, clashes, abse
         ("There is no music.", "null"),
     ],
 )
-def test_record_fields_are_compared_with_their_polarity(reader, analyse, reply, verdict):
+def test_record_fields_are_compared_with_their_polarity(analyse, reply, verdict):
     record = json.dumps({"OutdoorSeating": False, "WiFi": True, "Music": None})
-    (finding,) = reader.grounding.read(analyse(reply, sources=[record])).findings
+    (finding,) = read("grounding", analyse(reply, sources=[record])).findings
     counts = {name: finding.features[f"{name}_fields"] for name in ("agreeing", "clashing", "null")}
     assert counts == {name: name == verdict for name in counts}
 
 
-def test_users_question_and_assistants_earlier_words_are_no_evidence(reader, analyse, town):
+def test_users_question_and_assistants_earlier_words_are_no_evidence(analyse, town):
     claim = "The town has a Roman amphitheatre."
     history = [{"role": "assistant", "content": claim}]
     analysis = analyse(claim, sources=[town], history=history, prompt=f"Is it true: {claim[:-1]}?")
-    (finding,) = reader.grounding.read(analysis).findings
+    (finding,) = read("grounding", analysis).findings
     assert finding.value > 0.9
     assert {evidence.origin for evidence in finding.evidence} == {"source"}
 
@@ -139,7 +144,7 @@ def test_users_question_and_assistants_earlier_words_are_no_evidence(reader, ana
         ("The fare is 42.50 USD.", "The fare is 42.5 USD."),
     ],
 )
-def test_judge_reads_a_backed_value_as_the_source_spells_it(reader, said, read):
+def test_judge_reads_a_backed_value_as_the_source_spells_it(models, said, read):
     source = "48,200 people live there. The trip takes 30 minutes. The fare in euros is 42.5."
-    corpus = Corpus([Document("source", 0, source)], reader.embedder)
+    corpus = Corpus([Item(source, "source", "source")], models.embedder)
     assert respelled(said, corpus, [0, 1, 2]) == read

@@ -9,7 +9,11 @@ from halu_guard import Detector, Exchange, InputError
 from halu_guard.annotate.claims import find_claims
 from halu_guard.cli.setup import train
 from halu_guard.signals import Finding, Reading
+from halu_guard.signals.features import reply_input
+from halu_guard.signals.grounding.score import score
 from halu_guard.signals.grounding.signal import GroundingFinding
+from halu_guard.signals.heads import Logistic, blended
+from halu_guard.signals.scoring import Scoring
 from halu_guard.training import edits
 from halu_guard.training.corruption import corruptions
 from halu_guard.training.examples import Example, Labelled, claim_labels
@@ -17,9 +21,7 @@ from halu_guard.training.fitting import Design
 from halu_guard.training.recipe import TrainingSet
 from halu_guard.training.rows import LabelledSpan, Row
 from halu_guard.training.training import train_head
-from halu_guard.verdict.features import reply_input
-from halu_guard.verdict.heads import head_part
-from halu_guard.verdict.weights import SHIPPED, Logistic, blended, load_weights
+from halu_guard.verdict.weights import SHIPPED, load_weights
 
 REPLY = "The ferry is red. It is old."
 
@@ -124,11 +126,9 @@ def appealed_examples(count):
 def test_second_judge_decides_the_claims_that_it_read_and_no_others():
     examples, judges = list(appealed_examples(800)), {"judges": "two"}
     head, figures = train_head(examples, judges)
-    weights = load_weights("default").model_copy(update={"grounding": head})
+    scoring = Scoring(None, {}, {"grounding": head}, judges, {}, None)
     for example in examples[:20]:
-        part, _ = head_part(
-            "grounding", {"grounding": Reading(example.findings, 0)}, weights, judges
-        )
+        part = score(Reading(example.findings, 0), scoring)
         expected = float(example.row.label) if example.findings[0].appeal else 0.5
         assert part.claims[0].score == approx(expected, abs=0.15)
     # Half are ranked without fault and half by chance: of all pairs, an eighth is wrong.

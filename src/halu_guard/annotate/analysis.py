@@ -1,55 +1,84 @@
-"""Build, once per exchange, everything that the signals share."""
+"""What the signals share. Each annotation is built once, when it is first asked for."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
 
 from spacy.tokens import Doc
 
-from halu_guard.annotate.claims import Claim
+from halu_guard.annotate.claims import Claim, find_claims
+from halu_guard.annotate.evidence import collect_evidence
 from halu_guard.annotate.graph.dependency import DependencyTriples
 from halu_guard.annotate.graph.links import link_claims
-from halu_guard.annotate.graph.triples import Triple, TripleExtractor
+from halu_guard.annotate.graph.triples import Triple
 from halu_guard.annotate.short_answers import completed
-from halu_guard.models.pipeline import Pipeline
+from halu_guard.annotate.turns import Node, turn_nodes
+from halu_guard.evidence.items import EvidenceList
+from halu_guard.models.bundle import Models
 from halu_guard.schema.exchange import Exchange
 from halu_guard.schema.report import Notice
 
 
 @dataclass(frozen=True)
 class Analysis:
-    """An exchange with its claims and their graph. `docs[i]` is the parse of `claims[i].text`."""
+    """`exchange` is the input as it was given, and `found` are the claims as they were cut."""
 
     exchange: Exchange
-    claims: list[Claim]
-    docs: list[Doc]
-    triples: list[list[Triple]]
-    links: list[tuple[int, int]]
-    warnings: list[Notice]
-    # What each built-in signal has said so far, for those that build on another.
-    readings: dict[str, Any] = field(default_factory=dict, repr=False)
+    evidence: EvidenceList
+    found: Sequence[Claim]
+    models: Models
+
+    @cached_property
+    def claims(self) -> list[Claim]:
+        """The reply's claims, with each short answer's statement made whole."""
+        return completed(self.found, self.models.spacy)
+
+    @cached_property
+    def docs(self) -> list[Doc]:
+        """The parse of each claim's text."""
+        return self.models.spacy.parse([claim.text for claim in self.found])
+
+    @cached_property
+    def triples(self) -> list[list[Triple]]:
+        """Each claim's triples: from AMR where that is set and has a graph, else from its parse."""
+        return [
+            DependencyTriples().triples([doc])[0] if own is None else own
+            for own, doc in zip(self._amr_triples, self.docs, strict=True)
+        ]
+
+    @cached_property
+    def links(self) -> list[tuple[int, int]]:
+        """The pairs (earlier, later) of claims that speak of the same thing."""
+        return link_claims(self.docs, self.models.settings.max_links)
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        """Every turn, oldest first. The last is the reply, and its statements are its claims."""
+        return turn_nodes(self.exchange.response, self.evidence, self.models)
+
+    @property
+    def warnings(self) -> list[Notice]:
+        """Where an annotation had a stand-in."""
+        warnings, spacy = [], self.models.spacy
+        if not spacy.has_parser:
+            message = f"spaCy has no parser for this text, so there are no triples. {spacy.cure}"
+            warnings.append(Notice(code="no_parser", message=message))
+        if self.models.amr and (failures := sum(own is None for own in self._amr_triples)):
+            message = f"{failures} sentence(s) got no AMR graph; their dependency triples stand in."
+            warnings.append(Notice(code="amr_failed", message=message))
+        return warnings
+
+    @cached_property
+    def _amr_triples(self) -> Sequence[list[Triple] | None]:
+        if self.models.amr is None:
+            return [None] * len(self.found)
+        from halu_guard.annotate.graph.amr import AmrTriples
+
+        return AmrTriples(self.models.amr).triples(self.docs)
 
 
-def analyse(
-    exchange: Exchange,
-    claims: Sequence[Claim],
-    pipeline: Pipeline,
-    extractor: TripleExtractor,
-    max_links: int,
-) -> Analysis:
-    """Parse the claims, find their triples and link them."""
-    warnings = []
-    if not pipeline.has_parser:
-        message = f"spaCy has no parser for this text, so there are no triples. {pipeline.cure}"
-        warnings.append(Notice(code="no_parser", message=message))
-    docs = pipeline.parse([claim.text for claim in claims])
-    found = extractor.triples(docs)
-    if failures := sum(triples is None for triples in found):
-        message = f"{failures} sentence(s) got no AMR graph; their dependency triples stand in."
-        warnings.append(Notice(code="amr_failed", message=message))
-    triples = [
-        DependencyTriples().triples([doc])[0] if own is None else own
-        for own, doc in zip(found, docs, strict=True)
-    ]
-    links = link_claims(docs, max_links)
-    return Analysis(exchange, completed(claims, pipeline), docs, triples, links, warnings)
+def analyse(exchange: Exchange, models: Models, claims: Sequence[Claim] | None = None) -> Analysis:
+    """For training and study, which choose the models, and may have labelled `claims`."""
+    evidence = collect_evidence(exchange, finds_pasted=models.settings.pasted_sources)
+    found = find_claims(exchange.response, evidence.question) if claims is None else claims
+    return Analysis(exchange, evidence, found, models)

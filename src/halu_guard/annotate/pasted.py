@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from cachetools import LRUCache, cached
 
+from halu_guard.text.intent import expresses
 from halu_guard.text.sentences import Range, all_sentences
-from halu_guard.text.speech_acts import is_question, is_request
 
 _MATERIAL = (
     r"(?:context|documents?|docs?|sources?|passages?|excerpts?|snippets?|extracts?|articles?|"
@@ -244,7 +244,7 @@ def _is_wording_of_template(line: str, *, asks: bool) -> bool:
     """With `asks`, a question counts too: there is no label that marks it elsewhere."""
     first, *others = [line[a:b] for a, b in all_sentences(line)] or [line]
     is_order = bool(_ORDER.match(first) and _ON_ANSWERING.search(line))
-    is_order |= is_request(first) and not is_question(first)
+    is_order |= expresses(first, "request") and not expresses(first, "question")
     is_frame = _CLOSING.match(line) or (_ANNOUNCEMENT.search(first) and len(first.split()) < 30)
-    is_asked = asks and len(others) < 2 and is_question([first, *others][-1])
+    is_asked = asks and len(others) < 2 and expresses([first, *others][-1], "question")
     return bool(is_order or is_frame or is_asked)

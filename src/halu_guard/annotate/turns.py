@@ -1,25 +1,26 @@
 """The nodes of the dialogue's graph. Each turn is split, parsed and embedded once."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
-from cachetools import LRUCache
+from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 from spacy.tokens import Doc
 
 from halu_guard.annotate.claims import find_claims
 from halu_guard.annotate.graph import mentions
-from halu_guard.annotate.pasted import find_pasted
 from halu_guard.annotate.short_answers import completed
+from halu_guard.evidence.items import EvidenceList, Item, Turn
+from halu_guard.models.bundle import Models
 from halu_guard.models.embedder import Embedder
 from halu_guard.models.pipeline import Pipeline
-from halu_guard.schema.exchange import Exchange, Turn
 from halu_guard.schema.messages import Role
 from halu_guard.text.persons import from_other_side, persons
 from halu_guard.text.quantities import Quantity, find_quantities, weekdays_spanned
 from halu_guard.text.records import statements
-from halu_guard.text.sentences import Range
 from halu_guard.text.words import find_words, rejoined, spaced
 
 _REMEMBERED_CHARACTERS = 1_000_000
@@ -46,10 +47,7 @@ class Said:
 
 @dataclass(frozen=True)
 class Content:
-    """What a turn holds, wherever it stands. `vectors` has a row for each of `said`.
-
-    `pasted` are the parts of a user's turn that are documents, not the user's own words.
-    """
+    """What a turn holds, wherever it stands. `vectors` has a row for each of `said`."""
 
     size: int
     vector: NDArray[np.float32]
@@ -57,7 +55,6 @@ class Content:
     stems: frozenset[str]
     said: list[Said]
     vectors: NDArray[np.float32]
-    pasted: list[Range]
 
 
 @dataclass(frozen=True)
@@ -69,68 +66,55 @@ class Node:
     answers: Content | None
 
 
-class TurnGraph:
-    """Remembers contents by their text alone, so no conversation can change another's result."""
+def turn_nodes(reply: str, evidence: EvidenceList, models: Models) -> list[Node]:
+    """Every turn, oldest first. The last is the reply, and its statements are its claims."""
+    content_of = models.own("turns", lambda: _remembering(models.spacy, models.embedder))
+    nodes: list[Node] = []
+    question: str | None = None
+    asked: Content | None = None
+    for turn in evidence.turns:
+        answered = question if turn.role == "assistant" else None
+        content = content_of(turn.role, turn.text, answered)
+        nodes.append(Node(turn, content, asked if turn.role != "user" else None))
+        if turn.role == "user":
+            question, asked = turn.text, content
+    last = Turn((Item(reply, "earlier_turn", "response"),))
+    return [*nodes, Node(last, content_of("assistant", reply, evidence.question), asked)]
 
-    def __init__(self, pipeline: Pipeline, embedder: Embedder, *, finds_pasted: bool) -> None:
-        self._finds_pasted = finds_pasted
-        self._pipeline = pipeline
-        self._embedder = embedder
-        self._lock = threading.Lock()
-        self._known: LRUCache[tuple[Role, str, str | None], Content] = LRUCache(
-            _REMEMBERED_CHARACTERS, lambda content: min(content.size, _REMEMBERED_CHARACTERS)
-        )
 
-    def nodes(self, exchange: Exchange) -> list[Node]:
-        """Every turn, oldest first. The last is the reply, and its statements are its claims."""
-        nodes: list[Node] = []
-        question, asked = None, None
-        for turn in exchange.turns:
-            content = self._content(turn.role, turn.text, question)
-            nodes.append(Node(turn, content, asked if turn.role != "user" else None))
-            if turn.role == "user":
-                question, asked = turn.text, content
-        reply = self._content("assistant", exchange.response, exchange.question)
-        return [*nodes, Node(Turn("response", 0, "assistant", exchange.response), reply, asked)]
+def _remembering(spacy: Pipeline, embedder: Embedder) -> Callable[[Role, str, str | None], Content]:
+    """A turn is remembered by its text alone, so no conversation can change another's result."""
+    known: LRUCache[object, Content] = LRUCache(
+        _REMEMBERED_CHARACTERS, lambda content: min(content.size, _REMEMBERED_CHARACTERS)
+    )
+    return cached(known, lock=threading.Lock())(partial(_content, spacy, embedder))
 
-    def _content(self, role: Role, text: str, question: str | None) -> Content:
-        key = (role, text, question if role == "assistant" else None)
-        with self._lock:
-            content = self._known.get(key)
-        if content is None:
-            content = self._read(*key)
-            with self._lock:
-                self._known[key] = content
-        return content
 
-    def _read(self, role: Role, text: str, question: str | None) -> Content:
-        if role == "assistant":
-            claims = [
-                replace(claim, question=None) if _stands_alone(claim.statement) else claim
-                for claim in find_claims(text, question)
-            ]
-            parts = [(c.start, c.end, c.statement) for c in completed(claims, self._pipeline)]
-        else:
-            voiced = str if role == "tool" else from_other_side
-            parts = [
-                (one.start, one.end, voiced(rejoined(one.wording))) for one in statements(text)
-            ]
-        may_paste = role == "user" and self._finds_pasted
-        pasted = find_pasted(text, is_system=False) if may_paste else None
-        wordings = [wording for _, _, wording in parts]
-        # A tool's result can hold thousands of fields, and they have no grammar to parse.
-        docs = [] if role == "tool" else self._pipeline.parse(wordings)
-        said = [_said(*part, docs[i] if docs else None) for i, part in enumerate(parts)]
-        vectors = self._embedder.embed([spaced(text), *wordings])
-        return Content(
-            size=len(text) + len(question or "") + _OVERHEAD_CHARACTERS,
-            vector=vectors[0],
-            entities=frozenset(key for doc in docs for key in mentions.entity_keys(doc)),
-            stems=mentions.stems(text),
-            said=said,
-            vectors=vectors[1:],
-            pasted=pasted.documents if pasted else [],
-        )
+def _content(
+    spacy: Pipeline, embedder: Embedder, role: Role, text: str, question: str | None
+) -> Content:
+    if role == "assistant":
+        claims = [
+            replace(claim, question=None) if _stands_alone(claim.statement) else claim
+            for claim in find_claims(text, question)
+        ]
+        parts = [(c.start, c.end, c.statement) for c in completed(claims, spacy)]
+    else:
+        voiced = str if role == "tool" else from_other_side
+        parts = [(one.start, one.end, voiced(rejoined(one.wording))) for one in statements(text)]
+    wordings = [wording for _, _, wording in parts]
+    # A tool's result can hold thousands of fields, and they have no grammar to parse.
+    docs = [] if role == "tool" else spacy.parse(wordings)
+    said = [_said(*part, docs[i] if docs else None) for i, part in enumerate(parts)]
+    vectors = embedder.embed([spaced(text), *wordings])
+    return Content(
+        size=len(text) + len(question or "") + _OVERHEAD_CHARACTERS,
+        vector=vectors[0],
+        entities=frozenset(key for doc in docs for key in mentions.entity_keys(doc)),
+        stems=mentions.stems(text),
+        said=said,
+        vectors=vectors[1:],
+    )
 
 
 def _stands_alone(answer: str) -> bool:

@@ -52,9 +52,9 @@ def train(
     nli: options.Nli = None,
 ) -> None:
     """Train the verdict and its thresholds. With --cache, a stopped run resumes."""
-    from halu_guard.reader import Reader
+    from halu_guard.models.bundle import Models
     from halu_guard.training.dialogue.labelled import read_dialogues
-    from halu_guard.training.judges import adapted_readers
+    from halu_guard.training.judges import adapted_models
     from halu_guard.training.recipe import DIAHALU, gather
     from halu_guard.training.training import train_weights
 
@@ -67,11 +67,11 @@ def train(
         raise InputError(
             "The folder of public sets and --adapters FOLDER go together. Give both or neither."
         )
-    reader = Reader(resolve(preset, options.given(cache=cache, proxy=proxy, nli=nli)), device)
-    reader, by_fold = (
-        adapted_readers(sets, reader, adapters, with_progress) if adapters else (reader, [])
+    models = Models(resolve(preset, options.given(cache=cache, proxy=proxy, nli=nli)), device)
+    models, by_fold = (
+        adapted_models(sets, models, adapters, with_progress) if adapters else (models, [])
     )
-    weights = train_weights(preset, sets, reader, with_progress, dialogues, by_fold)
+    weights = train_weights(preset, sets, models, with_progress, dialogues, by_fold)
     weights.save(out)
     print(safe(f"Wrote {out}. Out-of-fold figures at reply level:"))
     _print_figures(weights.validation)
@@ -86,15 +86,15 @@ def train_dialogue(
     nli: options.Nli = None,
 ) -> None:
     """Train the temporal graph network. With --cache, a stopped run resumes."""
-    from halu_guard.reader import Reader
+    from halu_guard.models.bundle import Models
     from halu_guard.training.dialogue.labelled import read_dialogues
     from halu_guard.training.dialogue.training import train_network
 
     require_apart(out, data)
     require_replaceable(out, "network")
     dialogues = [dialogue for path in data for dialogue in read_dialogues(path)]
-    reader = Reader(resolve("default", options.given(cache=cache, proxy=proxy, nli=nli)), device)
-    model, figures = train_network(dialogues, reader, with_progress)
+    models = Models(resolve("default", options.given(cache=cache, proxy=proxy, nli=nli)), device)
+    model, figures = train_network(dialogues, models, with_progress)
     write_whole(out, model.to_bytes())
     print(safe(f"Wrote {out}. Out-of-fold AUROC per round, where a constant has 0.5:"))
     _print_figures(figures)

@@ -10,13 +10,13 @@ import numpy as np
 from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
+from halu_guard.evidence.items import Item
 from halu_guard.models.embedder import Embedder
-from halu_guard.schema.exchange import Exchange
-from halu_guard.schema.report import Evidence, Origin
+from halu_guard.schema.report import Evidence
+from halu_guard.text.intent import expresses
 from halu_guard.text.persons import from_other_side
 from halu_guard.text.quantities import Quantity, find_quantities, weekdays_spanned
 from halu_guard.text.records import Statement, statements
-from halu_guard.text.speech_acts import is_request
 from halu_guard.text.tables import Table
 from halu_guard.text.words import Word, find_words, ngrams, vocabulary
 
@@ -33,44 +33,21 @@ class Passage:
     quantities: list[Quantity]
 
 
-@dataclass(frozen=True)
-class Document:
-    """A text of the exchange, and where it stands in it."""
-
-    origin: Origin
-    index: int
-    text: str
-    source_id: str | int | None = None
-    is_users: bool = False
-
-
-def documents(exchange: Exchange) -> list[Document] | None:
-    """The texts that may back a claim; None when this turn has neither sources nor tool results."""
-    if not exchange.has_sources:
-        return None
-    found = [Document("source", i, s.text, s.id) for i, s in enumerate(exchange.sources or ())]
-    for index, message in enumerate(exchange.history or ()):
-        # The assistant's earlier words are left out: an invention is not made true by repeating it.
-        if message.role != "assistant":
-            found.append(Document("history", index, message.content, None, message.role == "user"))
-    return [*found, Document("prompt", 0, exchange.prompt or "", None, is_users=True)]
-
-
 class Corpus:
-    """The passages of several documents, in their order. No embedder gives no `vectors`."""
+    """The passages of several items, in their order. No embedder gives no `vectors`."""
 
-    def __init__(self, texts: Sequence[Document], embedder: Embedder | None) -> None:
+    def __init__(self, items: Sequence[Item], embedder: Embedder | None) -> None:
         self.passages: list[Passage] = []
-        self.owners: list[Document] = []
-        # By the identity of a document, the places of its fields.
+        self.owners: list[Item] = []
+        # By the identity of an item, the places of its fields.
         self.fields: dict[int, list[int]] = {}
         vectors, fields = [], []
-        for document in texts:
-            passages, embedded = _prepare(document.text, document.is_users, embedder)
+        for item in items:
+            passages, embedded = _prepare(item.text, item.standing == "user", embedder)
             places = enumerate(passages, len(self.passages))
-            self.fields[id(document)] = [place for place, one in places if one.statement.key]
+            self.fields[id(item)] = [place for place, one in places if one.statement.key]
             self.passages += passages
-            self.owners += [document] * len(passages)
+            self.owners += [item] * len(passages)
             vectors += list(embedded)
             fields.append([passage.statement for passage in passages])
         self.table = Table(fields)
@@ -90,15 +67,8 @@ class Corpus:
 
     def evidence(self, place: int) -> Evidence:
         """A passage as the report shows it."""
-        statement, document = self.passages[place].statement, self.owners[place]
-        return Evidence(
-            origin=document.origin,
-            index=document.index,
-            start=statement.start,
-            end=statement.end,
-            text=document.text[statement.start : statement.end],
-            source_id=document.source_id,
-        )
+        statement = self.passages[place].statement
+        return self.owners[place].evidence(statement.start, statement.end)
 
 
 # Room for a long conversation's turns, so that a new turn embeds only what is new.
@@ -109,7 +79,7 @@ def _prepare(
     passages = []
     for statement in statements(text):
         if is_users:
-            if is_request(statement.wording):
+            if expresses(statement.wording, "request"):
                 continue
             statement = replace(statement, wording=from_other_side(statement.wording))
         if words := find_words(statement.wording):

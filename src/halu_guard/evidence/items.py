@@ -57,6 +57,11 @@ class Item:
             source_id=self.source_id,
         )
 
+    def holds(self, evidence: Evidence) -> bool:
+        """Whether a report's evidence points into this item."""
+        is_inside = self.start <= evidence.start and evidence.end <= self.start + len(self.text)
+        return (evidence.origin, evidence.index) == (self.origin, self.index) and is_inside
+
 
 @dataclass(frozen=True)
 class Turn:
@@ -133,6 +138,20 @@ class EvidenceList:
     def documents(self) -> list[Item]:
         """This turn's documents."""
         return [item for item in self.items if item.standing == "source" and item.is_current]
+
+    @property
+    def tool_results(self) -> list[Item]:
+        """This turn's tool results."""
+        return [item for item in self.items if item.standing == "tool_result" and item.is_current]
+
+    @property
+    def backing(self) -> list[Item]:
+        """All that may back a claim, this turn's documents first.
+
+        The assistant's earlier words are left out: an invention is not made true by repeating it.
+        """
+        others = [item for turn in self.turns if turn.role != "assistant" for item in turn.items]
+        return [*self.documents, *others]
 
     @cached_property
     def turns(self) -> list[Turn]:

@@ -93,7 +93,7 @@ def _superseded(corpus: Corpus, places: set[int], said: set[str]) -> set[int]:
     """Fields of older tool results, where a newer one has the same field as the claim has it."""
     fields = [(place, corpus.owners[place], corpus.passages[place].statement) for place in places]
     fields = [
-        (p, owner, one) for p, owner, one in fields if owner.origin == "history" and one.value
+        (p, owner, one) for p, owner, one in fields if owner.standing == "tool_result" and one.value
     ]
     return {
         place

@@ -1,16 +1,18 @@
 """Does a claim join values that belong to different records of a table?"""
 
+from collections.abc import Sequence
+
 from halu_guard.evidence.comparison import Comparison
-from halu_guard.schema.exchange import Exchange
+from halu_guard.evidence.items import Turn
 from halu_guard.text.tables import Mention, Table, strays
 
 _RECENT_TURNS = 4
 
 
-def topic(exchange: Exchange, table: Table) -> list[Mention]:
+def topic(turns: Sequence[Turn], table: Table) -> list[Mention]:
     """What the last turns named. Of each column, only the newest turn's values count."""
     named: list[Mention] = []
-    for turn in reversed(exchange.turns[-_RECENT_TURNS:]):
+    for turn in reversed(turns[-_RECENT_TURNS:]):
         if turn.role in ("user", "assistant"):
             taken = {column for mention in named for column in mention.columns}
             named += [m for m in table.mentions(turn.text) if not m.columns & taken]

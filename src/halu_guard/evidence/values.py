@@ -3,8 +3,7 @@
 import math
 import re
 
-from halu_guard.annotate.claims import Claim
-from halu_guard.evidence.comparison import Comparison
+from halu_guard.evidence.comparison import Comparison, Stated
 from halu_guard.evidence.corpus import Corpus
 from halu_guard.text.quantities import CALENDAR, Quantity, find_quantities, weekdays_spanned
 from halu_guard.text.sentences import Range
@@ -44,7 +43,7 @@ def respelled(statement: str, corpus: Corpus, best: list[int]) -> str:
     return statement
 
 
-def compare_values(claim: Claim, corpus: Corpus, best: list[int]) -> Comparison:
+def compare_values(claim: Stated, corpus: Corpus, best: list[int]) -> Comparison:
     """A value is new if no source has it, and clashes if the closest evidence has another."""
     text = claim.statement
     said = [q for q in find_quantities(text) if not _REFERENCE.search(text[: q.start])]
@@ -80,7 +79,7 @@ def _competes(said: Quantity, known: Quantity) -> bool:
     return said.dimension == known.dimension or same_number
 
 
-def _locate(claim: Claim, quantities: list[Quantity]) -> list[Range]:
+def _locate(claim: Stated, quantities: list[Quantity]) -> list[Range]:
     wanted = {(quantity.dimension, quantity.value) for quantity in quantities}
     in_text = find_quantities(spaced(claim.text)) if wanted else []
     return [(q.start, q.end) for q in in_text if (q.dimension, q.value) in wanted]

@@ -4,10 +4,9 @@ from itertools import groupby
 
 from spacy.tokens import Doc
 
-from halu_guard.annotate.claims import Claim
-from halu_guard.annotate.graph.mentions import NOT_NAMES
-from halu_guard.evidence.comparison import Comparison
+from halu_guard.evidence.comparison import Comparison, Stated
 from halu_guard.evidence.corpus import Corpus
+from halu_guard.models.pipeline import NOT_NAMES
 from halu_guard.text.sentences import Range
 from halu_guard.text.words import Word, find_words, ngrams
 
@@ -18,7 +17,7 @@ _PRIOR_WORDS = 2
 class Wording:
     """A claim's words against the corpus. `best` ranks the claim's evidence."""
 
-    def __init__(self, claim: Claim, corpus: Corpus, best: list[int]) -> None:
+    def __init__(self, claim: Stated, corpus: Corpus, best: list[int]) -> None:
         self._corpus = corpus
         self._evidence = [corpus.passages[place] for place in best]
         self._near = set[str]().union(*(passage.vocabulary for passage in self._evidence))

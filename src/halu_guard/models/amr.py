@@ -31,6 +31,7 @@ class AmrModel:
 
 def _load(folder: Path, device: str) -> Any:
     try:
+        import penman  # noqa: F401  Its graphs are read with this.
         import unidecode  # noqa: F401  amrlib imports it late, and does not declare it.
         from amrlib.models.model_factory import load_inference_model
     except ImportError as error:

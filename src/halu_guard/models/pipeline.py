@@ -15,6 +15,9 @@ from halu_guard.models.loading import encodable, once
 from halu_guard.models.store import from_hub
 from halu_guard.schema.errors import InputError, ModelError, first_line
 
+# The labels of spaCy's entities that are values.
+NOT_NAMES = frozenset("DATE TIME PERCENT MONEY QUANTITY ORDINAL CARDINAL".split())
+
 _NAMES = {"en": "en_core_web_sm", "zh": "zh_core_web_sm"}
 _REMEMBERED_TOKENS = 20_000
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from halu_guard.schema.report import Evidence, Kind, Notice, Span
+from halu_guard.schema.report import Attention, Evidence, Kind, Notice, Span
 
 if TYPE_CHECKING:
     from halu_guard.annotate.analysis import Analysis
@@ -39,6 +39,13 @@ class Reading:
     warnings: list[Notice] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class AttendingReading(Reading):
+    """A reading that also tells the report how much it looked at each turn."""
+
+    attention: list[Attention] = field(default_factory=list)
+
+
 @runtime_checkable
 class Signal(Protocol):
     """Keeps no state of a call, since one detector serves many threads."""
@@ -47,11 +54,3 @@ class Signal(Protocol):
 
     def read(self, analysis: "Analysis") -> Reading | None:
         """Read the exchange, or return None when this signal does not apply to it."""
-
-
-def read_once(signal: Signal, analysis: "Analysis") -> Reading | None:
-    """A signal's reading, made only the first time that it is asked of this analysis."""
-    if signal.name not in analysis.readings:
-        analysis.readings[signal.name] = signal.read(analysis)
-    reading: Reading | None = analysis.readings[signal.name]
-    return reading

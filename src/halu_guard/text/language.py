@@ -1,10 +1,10 @@
 """Which language is an exchange in? English unless the text shows otherwise."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from halu_guard.schema.exchange import Exchange
 from halu_guard.schema.settings import Language
 from halu_guard.text.markdown import blocks
 from halu_guard.text.records import statements
@@ -27,20 +27,20 @@ _MIN_ODDS = 30
 _AS_ENGLISH = ("en", "la", "pcm")
 
 
-def language_of(exchange: Exchange) -> Language:
+def language_of(reply: str, question: str | None, documents: Sequence[str]) -> Language:
     """English only if neither the reply, the question nor most sources are in another language."""
-    reply = exchange.response[: 10 * _READ_CHARACTERS]
+    reply = reply[: 10 * _READ_CHARACTERS]
     prose = " ".join(reply[block.start : block.end] for block in blocks(reply))
     said = detect(prose)
     if said in ("zh", "other"):
         return said
     sources = [
-        detect(" ".join(one.wording for one in statements(source.text[:_READ_CHARACTERS])))
-        for source in (exchange.sources or ())[:_READ_SOURCES]
+        detect(" ".join(one.wording for one in statements(text[:_READ_CHARACTERS])))
+        for text in documents[:_READ_SOURCES]
     ]
     if 2 * sum(one in ("zh", "other") for one in sources) > len(sources):
         return "other"
-    question = exchange.question or ""
+    question = question or ""
     return said or detect(question) or detect(f"{question} {prose}") or "en"
 
 

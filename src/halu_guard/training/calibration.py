@@ -11,20 +11,14 @@ from sklearn.model_selection import StratifiedGroupKFold
 from halu_guard.detector import Detector
 from halu_guard.papers.formulas.projections import logit
 from halu_guard.schema.errors import InputError
+from halu_guard.signals.registry import BUILT_IN
 from halu_guard.training.fitting import Design
 from halu_guard.training.metrics import false_alarm_threshold, measure
 from halu_guard.training.rows import Row
-from halu_guard.verdict.scaling import flat
 from halu_guard.verdict.weights import Scaling
 
 MIN_PER_LABEL = 15
 _FOLDS = 5
-_EVIDENCE = {
-    "grounding": "with sources",
-    "consistency": "with samples",
-    "uncertainty": "with no evidence",
-    "dialogue": "later in a conversation, with no sources",
-}
 
 
 @dataclass(frozen=True)
@@ -55,8 +49,9 @@ def calibrate(rows: Iterable[Row], detector: Detector, false_alarms: float) -> l
         raise InputError(f"--false-alarms is a share such as 0.05, got {false_alarms:g}.")
     kinds, unscored = defaultdict(list), 0
     for row in rows:
-        if judged := detector._judge(row.exchange):
-            verdict, models = judged.verdict, tuple(flat(judged.provenance).items())
+        assessed = detector.assess(row.exchange)
+        if verdict := assessed.verdict:
+            models = tuple(assessed.models.items())
             kinds[verdict.head, models].append(_Scored(row, verdict.score, verdict.threshold))
         else:
             unscored += 1
@@ -70,7 +65,7 @@ def calibrate(rows: Iterable[Row], detector: Detector, false_alarms: float) -> l
 
 def _fitted(head: str, models: dict[str, str], scored: list[_Scored], rate: float) -> Fitted:
     language = {"zh": " in Chinese", "other": " in other languages"}.get(models["language"], "")
-    title = f"Replies{language} {_EVIDENCE.get(head, '')}".strip()
+    title = f"Replies{language} {BUILT_IN[head].replies if head else ''}".strip()
     labels, raw = (
         np.array([one.row.label for one in scored]),
         np.array([one.score for one in scored]),

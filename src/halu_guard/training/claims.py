@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from halu_guard.schema.errors import InputError
 from halu_guard.signals.base import Finding
+from halu_guard.signals.features import claim_inputs
+from halu_guard.signals.grounding.score import appeal_of, with_appeals
+from halu_guard.signals.heads import Logistic, blended, person_share
 from halu_guard.training.examples import Example, fold_of
 from halu_guard.training.fitting import Design
-from halu_guard.verdict.features import appeal_of, claim_inputs, with_appeals
-from halu_guard.verdict.weights import Logistic, blended, person_share
 
 Scores = NDArray[np.float64]
 Mask = NDArray[np.bool_]

@@ -2,15 +2,18 @@
 
 import zlib
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from halu_guard.annotate.analysis import analyse
 from halu_guard.annotate.claims import Claim, find_claims
-from halu_guard.reader import Reader
+from halu_guard.annotate.evidence import collect_evidence
+from halu_guard.models.bundle import Models
 from halu_guard.schema.errors import InputError
 from halu_guard.signals.base import Finding
+from halu_guard.signals.consistency.score import with_proxy
+from halu_guard.signals.running import read_signals
 from halu_guard.training.recipe import TrainingSet
 from halu_guard.training.rows import Row
-from halu_guard.verdict.features import head_findings
 
 
 @dataclass(frozen=True)
@@ -39,21 +42,25 @@ class Example:
         return self.labelled.row
 
 
-def make_example(source: TrainingSet, labelled: Labelled, reader: Reader) -> Example:
+def make_example(source: TrainingSet, labelled: Labelled, models: Models) -> Example:
     """Run the signal that would judge the row."""
     if not labelled.claims:
         return Example(source, labelled, [], [])
-    signal, analysis = labelled.signal, reader.analyse(labelled.row.exchange, labelled.claims)
-    readings = reader.read(analysis, [signal] if signal == "grounding" else ["uncertainty", signal])
+    signal, analysis = labelled.signal, analyse(labelled.row.exchange, models, labelled.claims)
+    readings = read_signals(
+        analysis, ["uncertainty", signal] if signal == "consistency" else [signal]
+    )
     if signal not in readings:
         raise InputError('A row has "samples" with no words in them. Leave those out.')
-    plain = readings[signal]
+    findings = plain = readings[signal].findings
+    if signal == "consistency":
+        findings = with_proxy(readings[signal], readings.get("uncertainty"))
     if signal != "uncertainty":
-        plain = getattr(reader.plain(), signal).read(analysis)
-    return Example(source, labelled, head_findings(signal, readings), plain.findings)
+        plain = read_signals(replace(analysis, models=models.plain()), [signal])[signal].findings
+    return Example(source, labelled, findings, plain)
 
 
-def label_claims(source: TrainingSet) -> list[Labelled]:
+def label_claims(source: TrainingSet, *, finds_pasted: bool = True) -> list[Labelled]:
     """Each row with the signal that would judge it, unless its fault is for another to see."""
     clean: dict[str, set[str]] = defaultdict(set)
     for row in source.rows:
@@ -61,10 +68,11 @@ def label_claims(source: TrainingSet) -> list[Labelled]:
             clean[row.group].update(claim.text for claim in find_claims(row.exchange.response))
     labelled = []
     for row in source.rows:
+        evidence = collect_evidence(row.exchange, finds_pasted=finds_pasted)
         signal = "consistency" if row.exchange.samples else "uncertainty"
-        signal = "grounding" if row.exchange.has_sources else signal
+        signal = "grounding" if evidence.has_sources else signal
         if not row.faults or signal in row.faults:
-            claims = find_claims(row.exchange.response, row.exchange.question)
+            claims = find_claims(row.exchange.response, evidence.question)
             labels = claim_labels(row, claims, clean[row.group])
             conflicts = [_is_conflict(row, claim) for claim in claims]
             labelled.append(Labelled(row, signal, claims, labels, conflicts))

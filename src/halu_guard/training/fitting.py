@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 
-from halu_guard.verdict.weights import ClaimModel, Logistic
+from halu_guard.signals.heads import ClaimModel, Logistic
 
 # A hidden state has hundreds of dimensions, so each is held back harder than a named feature.
 _STATE_SCALE = 0.2

@@ -9,9 +9,9 @@ from typing import Any
 import torch
 
 from halu_guard.models.adapter import Adapter, read_adapter
+from halu_guard.models.bundle import Models
 from halu_guard.models.nli import Classifier
 from halu_guard.models.precision import pick_dtype
-from halu_guard.reader import Reader
 from halu_guard.schema.files import write_whole
 from halu_guard.schema.settings import BASE_NLI, PRESETS, SMALL_NLI
 from halu_guard.training.adapting import fit_adapter, mean_adapter, new_adapter
@@ -33,14 +33,14 @@ _MOST_FOR_SECOND = {
 _COMMON = "ragtruth-extra"
 
 
-def adapted_readers(
-    sets: Sequence[TrainingSet], reader: Reader, folder: Path, progress: Progress
-) -> tuple[Reader, list[Reader]]:
-    """A reader whose adapters are the means of the folds', and one that never saw each fold.
+def adapted_models(
+    sets: Sequence[TrainingSet], models: Models, folder: Path, progress: Progress
+) -> tuple[Models, list[Models]]:
+    """The models with the means of the folds' adapters, and those that never saw each fold.
 
     Adapters are kept in `folder`, and those that are there already are not trained again.
     """
-    school = _School(sets, reader, folder, progress)
+    school = _School(sets, models, folder, progress)
     by_fold = {SMALL_NLI: [school.first(fold) for fold in range(FOLDS)]}
     by_fold[BASE_NLI] = [school.second(fold) for fold in range(FOLDS)]
     means = {
@@ -51,16 +51,16 @@ def adapted_readers(
         write_whole(folder / f"{PurePath(name).name}.safetensors", mean.to_bytes())
 
     folds = ({name: each[fold] for name, each in by_fold.items()} for fold in range(FOLDS))
-    return reader.with_adapters(means), [reader.with_adapters(adapters) for adapters in folds]
+    return models.with_adapters(means), [models.with_adapters(adapters) for adapters in folds]
 
 
 class _School:
     def __init__(
-        self, sets: Sequence[TrainingSet], reader: Reader, folder: Path, progress: Progress
+        self, sets: Sequence[TrainingSet], models: Models, folder: Path, progress: Progress
     ) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self._sets = {source.name: source for source in sets}
-        self._reader, self._folder, self._progress = reader, folder, progress
+        self._models, self._folder, self._progress = models, folder, progress
         self._lessons = cache(self._read)
 
     def first(self, fold: int) -> Adapter:
@@ -92,11 +92,11 @@ class _School:
     def _read(self, name: str) -> list[Lesson]:
         claims = label_claims(self._sets[name]) if name in self._sets else []
         rows = [one for one in claims if one.signal == "grounding"]
-        return list(lessons(self._progress(rows, name), self._reader))
+        return list(lessons(self._progress(rows, name), self._models))
 
     def _hard(self, name: str) -> list[Lesson]:
         """Faulty claims, and clean ones that the first judge doubts."""
-        judges = [self._reader.nli_model(SMALL_NLI, self.first(fold)) for fold in range(FOLDS)]
+        judges = [self._models.nli_model(SMALL_NLI, self.first(fold)) for fold in range(FOLDS)]
         every, most = self._lessons(name), _MOST_FOR_SECOND[name]
         doubted = (
             lesson
@@ -119,7 +119,7 @@ class _School:
         return read_adapter(path)
 
     def _fit(self, model: str, own: Sequence[Lesson], start: Adapter | None) -> Adapter:
-        device, (rank, rate) = self._reader.device, _SCHEDULES[model]
+        device, (rank, rate) = self._models.device, _SCHEDULES[model]
         classifier = Classifier(model, device, pick_dtype("auto", device), learns=True)
         assert classifier.deberta is not None
         pairs = [lesson.pair if model == SMALL_NLI else lesson.wide_pair for lesson in own]

@@ -4,11 +4,11 @@ import random
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from halu_guard.annotate.short_answers import completed
-from halu_guard.evidence.corpus import Corpus, documents
+from halu_guard.annotate.analysis import analyse
+from halu_guard.evidence.corpus import Corpus
 from halu_guard.evidence.judging import with_evidence
 from halu_guard.evidence.retrieval import WIDE_ROOM
-from halu_guard.reader import Reader
+from halu_guard.models.bundle import Models
 from halu_guard.training.examples import Labelled, fold_of
 
 FOLDS = 2
@@ -32,13 +32,14 @@ class Lesson:
         return self.allowed[0]
 
 
-def lessons(rows: Iterable[Labelled], reader: Reader) -> Iterator[Lesson]:
+def lessons(rows: Iterable[Labelled], models: Models) -> Iterator[Lesson]:
     """One for each claim whose label is known."""
     for one in rows:
-        corpus = Corpus(documents(one.row.exchange) or [], reader.embedder)
-        statements = [claim.statement for claim in completed(one.claims, reader.pipeline)]
+        analysis = analyse(one.row.exchange, models, one.claims)
+        corpus = Corpus(analysis.evidence.backing, models.embedder)
+        statements = [claim.statement for claim in analysis.claims]
         for said, vector, label, conflict in zip(
-            statements, reader.embedder.embed(statements), one.labels, one.conflicts, strict=True
+            statements, models.embedder.embed(statements), one.labels, one.conflicts, strict=True
         ):
             if label is not None:
                 yield Lesson(

@@ -1,11 +1,14 @@
 """Train the heads. Calibration and thresholds come from out-of-fold scores, split by group."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from halu_guard.reader import Reader
+from halu_guard.models.bundle import Models
+from halu_guard.signals.features import reply_input
+from halu_guard.signals.heads import Head, Logistic, PlainHead, Scorer
+from halu_guard.signals.registry import provenance
 from halu_guard.training.claims import EVIDENCE, MIN_PER_LABEL, STRENGTH, Claims, Scores
 from halu_guard.training.dialogue.heads import make_bags, train_plain_head
 from halu_guard.training.dialogue.labelled import Dialogue
@@ -14,16 +17,7 @@ from halu_guard.training.fitting import Design
 from halu_guard.training.judges import Progress
 from halu_guard.training.metrics import best_f1_threshold, false_alarm_threshold, measure
 from halu_guard.training.recipe import TrainingSet
-from halu_guard.verdict.features import reply_input
-from halu_guard.verdict.heads import HEADS
-from halu_guard.verdict.weights import (
-    Head,
-    Logistic,
-    PlainHead,
-    Scorer,
-    Weights,
-    load_weights,
-)
+from halu_guard.verdict.weights import Weights, load_weights
 
 Figures = dict[str, dict[str, float]]
 
@@ -44,43 +38,47 @@ _KIND_FEATURES = (
 def train_weights(
     preset: str,
     sets: Sequence[TrainingSet],
-    reader: Reader,
+    models: Models,
     progress: Progress = lambda items, _: items,
     dialogues: Sequence[Dialogue] = (),
-    by_fold: Sequence[Reader] = (),
+    by_fold: Sequence[Models] = (),
 ) -> Weights:
     """A head for which there are no rows stays the shipped one.
 
     The history and relevance heads take the public sets, and with them DiaHalu's `dialogues`.
-    Where `reader`'s judges were trained on these rows, `by_fold` are readers whose judges were not.
+    Where the judges in `models` were trained on these rows, those in `by_fold` were not.
     """
-    readers = by_fold or [reader]
+    folds = by_fold or [models]
     examples = [
-        make_example(source, one, readers[fold_of(one.row.group, len(readers))])
+        make_example(source, one, folds[fold_of(one.row.group, len(folds))])
         for source in sets
-        if not (source.for_adapters and reader.settings.judges)
-        for one in progress(label_claims(source), source.name)
+        if not (source.for_adapters and models.settings.judges)
+        for one in progress(
+            label_claims(source, finds_pasted=models.settings.pasted_sources), source.name
+        )
     ]
     heads: dict[str, Head | PlainHead] = {}
     validation: Figures = {}
-    for signal in HEADS:
+    for signal in EVIDENCE:
         if own := [example for example in examples if example.labelled.signal == signal]:
-            heads[signal], figures = train_head(own, reader.provenance[signal])
+            heads[signal], figures = train_head(own, provenance(models)[signal])
             validation |= figures
     for signal in ("history", "relevance") if dialogues else ():
         bags = make_bags(signal, sets, dialogues)
-        heads[signal], figures = train_plain_head(signal, bags, reader, progress)
+        heads[signal], figures = train_plain_head(signal, bags, models, progress)
         validation |= figures
     return load_weights(preset).model_copy(update=heads | {"validation": validation})
 
 
-def train_head(examples: Sequence[Example], provenance: dict[str, str]) -> tuple[Head, Figures]:
+def train_head(
+    examples: Sequence[Example], trained_with: Mapping[str, str]
+) -> tuple[Head, Figures]:
     """One signal's head, and the out-of-fold figures of its full scorer."""
     claims = Claims(examples)
     full, scores = fit_scorer(claims)
     plain = Claims(examples, is_portable=True)
     head = Head(
-        trained_with=provenance,
+        trained_with=dict(trained_with),
         full=full,
         portable=fit_scorer(plain)[0],
         contradiction=_contradiction(claims),

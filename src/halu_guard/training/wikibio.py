@@ -11,16 +11,18 @@ from numpy.typing import NDArray
 from scipy.stats import pearsonr, spearmanr
 from sklearn.metrics import auc, precision_recall_curve
 
-from halu_guard.annotate.analysis import Analysis
+from halu_guard.annotate.analysis import Analysis, analyse
 from halu_guard.annotate.claims import Claim
+from halu_guard.models.bundle import Models
 from halu_guard.models.tokens import TokenReading
 from halu_guard.papers.formulas import projections
 from halu_guard.papers.formulas import uncertainty as formulas
-from halu_guard.reader import Reader
 from halu_guard.schema.errors import InputError
 from halu_guard.schema.exchange import Exchange
 from halu_guard.schema.settings import Settings
-from halu_guard.signals.uncertainty import score_claims
+from halu_guard.signals.coherence.signal import Coherence
+from halu_guard.signals.registry import BUILT_IN
+from halu_guard.signals.uncertainty.signal import Uncertainty, score_claims
 from halu_guard.verdict.published import MIDPOINT, SCALE
 
 COLUMNS = ("NonFact", "NonFact*", "Factual", "Pearson", "Spearman")
@@ -53,16 +55,18 @@ def labelled_sentences(row: Mapping[str, Any]) -> tuple[list[Claim], list[float]
     return claims, [_GOLD[sentence["label"]] for sentence in row["sentences"]]
 
 
-def read_passage(reader: Reader, row: Mapping[str, Any]) -> Passage:
+def read_passage(models: Models, row: Mapping[str, Any]) -> Passage:
     """Run the models over a row, cut into the sentences that were labelled."""
     exchange = Exchange(response=row["response"], prompt=f"{row['prompt']}:")
     claims, gold = labelled_sentences(row)
-    analysis = reader.analyse(exchange, claims)
+    analysis = analyse(exchange, models, claims)
+    coherence = BUILT_IN["coherence"].create(models)
+    assert isinstance(coherence, Coherence)
     return Passage(
         analysis,
-        reader.uncertainty.read_proxy(exchange),
-        reader.coherence.contradictions(analysis, analysis.links),
-        reader.coherence.contradictions(analysis, formulas.adjacent_links(len(claims))),
+        Uncertainty(models.proxy, models.settings).read_proxy(analysis),
+        coherence.contradictions(analysis, analysis.links),
+        coherence.contradictions(analysis, formulas.adjacent_links(len(claims))),
         gold,
     )
 

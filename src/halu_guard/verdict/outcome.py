@@ -2,37 +2,15 @@
 
 from dataclasses import dataclass, field
 
-from halu_guard.schema.report import Evidence, Kind, Notice, Span
-
-# For the `paper` preset, and wherever none of the heads with thresholds judges.
-UNTRAINED_THRESHOLD = 0.5
-
-
-@dataclass(frozen=True)
-class ClaimVerdict:
-    """`kind`, `spans` and `evidence` are shown if the claim comes to be flagged, else `support`."""
-
-    score: float
-    kind: Kind
-    backed: bool = False
-    spans: list[Span] = field(default_factory=list)
-    evidence: list[Evidence] = field(default_factory=list)
-    support: list[Evidence] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Part:
-    """What one head makes of a reply and its claims."""
-
-    score: float
-    claims: list[ClaimVerdict]
+from halu_guard.schema.report import Notice, Report
+from halu_guard.signals.scoring import ClaimVerdict
 
 
 @dataclass(frozen=True)
 class Verdict:
     """The scores of a reply and its claims, with the threshold that suits them.
 
-    `head` names the one that judged every claim, if any did.
+    `head` names the signal that judged every claim, if any did.
     """
 
     score: float
@@ -41,3 +19,16 @@ class Verdict:
     claims: list[ClaimVerdict]
     warnings: list[Notice] = field(default_factory=list)
     head: str = ""
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """A report, and what a calibration is fitted to.
+
+    `verdict` comes before any calibration and any signal of the user's, and is None for a reply
+    without claims. `models` are all models and parameters that a head depends on.
+    """
+
+    report: Report
+    verdict: Verdict | None = None
+    models: dict[str, str] = field(default_factory=dict)

@@ -1,6 +1,6 @@
 """The `paper` preset's verdict: Eq. 6 and Eq. 7 through the appendix's projections, untrained."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from halu_guard.papers.formulas import projections
 from halu_guard.papers.formulas.uncertainty import average_uncertainty, passage_uncertainty
@@ -8,8 +8,9 @@ from halu_guard.schema.errors import InputError
 from halu_guard.schema.report import Notice
 from halu_guard.schema.settings import Settings
 from halu_guard.signals.base import Reading
-from halu_guard.signals.coherence import CoherenceReading
-from halu_guard.verdict.outcome import UNTRAINED_THRESHOLD, ClaimVerdict, Verdict
+from halu_guard.signals.coherence.signal import CoherenceReading
+from halu_guard.signals.scoring import UNTRAINED_THRESHOLD, ClaimVerdict
+from halu_guard.verdict.outcome import Verdict
 
 # The paper gives neither these nor a threshold. They are the median and interquartile range of
 # Eq. 6 over WikiBio's sentences with the default proxy, rounded; no label went into them.
@@ -17,11 +18,12 @@ MIDPOINT = 6.0
 SCALE = 3.0
 
 
-def reply_uncertainty(sentences: Sequence[float], readings: Mapping[str, Reading]) -> float | None:
-    """Eq. 7 from the coherence signal's reading; None where it is undefined."""
-    coherence = readings.get("coherence")
-    if not isinstance(coherence, CoherenceReading):
+def reply_uncertainty(readings: Mapping[str, Reading]) -> float | None:
+    """Eq. 7 from the paper's two signals; None where it is undefined."""
+    uncertainty, coherence = readings.get("uncertainty"), readings.get("coherence")
+    if uncertainty is None or not isinstance(coherence, CoherenceReading):
         return None
+    sentences = [finding.value or 0.0 for finding in uncertainty.findings]
     return passage_uncertainty(sentences, coherence.contradiction)
 
 
@@ -39,7 +41,7 @@ def published_verdict(readings: Mapping[str, Reading], settings: Settings) -> Ve
         'chance. Use preset="default" to guard replies.'
     )
     warnings = [Notice(code="uncalibrated", message=message), *_stand_ins(settings)]
-    calibrated = reply_uncertainty(values, readings)
+    calibrated = reply_uncertainty(readings)
     if calibrated is None:
         message = "No two sentences are linked, so Eq. 7 is undefined; their mean stands in."
         warnings.append(Notice(code="no_links", message=message))

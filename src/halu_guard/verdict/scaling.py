@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from halu_guard.schema.report import Notice
+from halu_guard.signals.registry import compared_by
+from halu_guard.signals.scoring import Provenance
 from halu_guard.verdict.outcome import Verdict
 from halu_guard.verdict.weights import Weights
-
-Provenance = Mapping[str, Mapping[str, str]]
 
 _CURE = "Fit them to your own rows with `halu-guard calibrate`."
 
@@ -27,7 +27,7 @@ def scaled(verdict: Verdict, weights: Weights, provenance: Provenance) -> Verdic
         return Verdict(scaling(verdict.score), scaling.threshold, True, claims, head=verdict.head)
     if now["language"] != "en":
         message = f"This is not English, so multilingual models checked it, uncalibrated. {_CURE}"
-        if verdict.head != "grounding":
+        if "sources" not in compared_by([verdict.head]):
             message += " Without sources, a small English language model has a say too."
         warnings = [Notice(code="not_english", message=message)]
         return replace(verdict, calibrated=False, warnings=warnings)

@@ -4,9 +4,8 @@ from collections.abc import Iterable
 
 from spacy.tokens import Doc, Token
 
+from halu_guard.models.pipeline import NOT_NAMES
 from halu_guard.text.words import find_words
-
-NOT_NAMES = frozenset("DATE TIME PERCENT MONEY QUANTITY ORDINAL CARDINAL".split())
 
 
 def entity_keys(doc: Doc) -> frozenset[str]:

@@ -1,8 +1,6 @@
-"""What a triple is, which words may stand in one, and the interface of their extractors."""
+"""What a triple is, and which words may stand in one."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 from spacy.tokens import Doc, Token
 
@@ -19,12 +17,6 @@ class Triple:
     subject: Range
     verb: Range
     object: Range
-
-
-class TripleExtractor(Protocol):
-    """Finds the triples of each parsed claim; None for a claim that it could not read."""
-
-    def triples(self, docs: Sequence[Doc]) -> Sequence[list[Triple] | None]: ...
 
 
 def is_entity(token: Token) -> bool:

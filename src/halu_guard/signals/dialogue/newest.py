@@ -7,10 +7,10 @@ from statistics import fmean
 from halu_guard.annotate.turns import Node
 from halu_guard.papers.dialogue.window import Features
 from halu_guard.signals.base import Reading
-from halu_guard.signals.coherence import CoherenceReading
+from halu_guard.signals.coherence.signal import CoherenceReading
 from halu_guard.signals.history.signal import HistoryFinding
-from halu_guard.signals.relevance import RelevanceReading
-from halu_guard.text import cues
+from halu_guard.signals.relevance.signal import RelevanceReading
+from halu_guard.text.intent import expresses
 
 # The longest dialogue in training; a later turn is not taken to be safer still.
 _LAST_PLACE = 20
@@ -69,6 +69,6 @@ def _wording(nodes: list[Node]) -> Features:
         "repeats": max((float(c.vector @ reply.content.vector) for c in own), default=0),
         "negated": fmean(one.negated for one in said),
         "past": fmean(one.is_past for one in said),
-        "hedged": fmean(bool(cues.HEDGE.search(one.wording)) for one in said),
-        "regrets": bool(cues.REGRET.search(text)),
+        "hedged": fmean(expresses(one.wording, "hedge") for one in said),
+        "regrets": expresses(text, "regret"),
     }

@@ -1,78 +1,74 @@
 """The dialogue signal: the served network's view of the newest turn, from the past alone."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from halu_guard.annotate.analysis import Analysis
-from halu_guard.annotate.turns import Node, TurnGraph
 from halu_guard.papers.dialogue.classes import FAULTS, Fault
-from halu_guard.papers.dialogue.window import Window
 from halu_guard.schema.report import Attention
-from halu_guard.signals.base import Finding, Reading, Signal, read_once
+from halu_guard.signals.base import AttendingReading, Finding
 from halu_guard.signals.dialogue.window import build_window
+from halu_guard.signals.entry import Readings
+from halu_guard.signals.relevance.signal import RelevanceReading
+from halu_guard.text.intent import expresses
 
 if TYPE_CHECKING:
     from halu_guard.papers.dialogue.served import ServedModel
 
 
 @dataclass(frozen=True)
-class DialogueReading(Reading):
-    """`faults` holds the probability of each kind, and `trained_with` the network's models."""
+class DialogueReading(AttendingReading):
+    """`faults` holds the probability of each kind, and `trained_with` the network's models.
+
+    The kinds in `excused` yield to the same excuses as the other signals' findings.
+    """
 
     faults: dict[Fault, float] = field(default_factory=dict)
-    attention: list[Attention] = field(default_factory=list)
+    excused: list[Fault] = field(default_factory=list)
     trained_with: dict[str, str] = field(default_factory=dict)
 
 
-class Dialogue:
-    """Applies when a turn comes before the reply. Its features are what `others` find."""
+class Network:
+    """The network in a file, or the shipped one."""
 
-    name = "dialogue"
-
-    def __init__(
-        self,
-        graph: TurnGraph,
-        others: Sequence[Signal],
-        weights: Path | None,
-        provenance: Mapping[str, str],
-    ) -> None:
-        self._graph = graph
-        self._others = others
+    def __init__(self, weights: Path | None) -> None:
         self._weights = weights
-        self._provenance = provenance
         self._model: ServedModel | None = None
         self._lock = threading.Lock()
 
     def load(self) -> "ServedModel":
-        """The network. It waits for its first use, since PyTorch Geometric is slow to import."""
+        """It waits for its first use, since PyTorch Geometric is slow to import."""
         from halu_guard.papers.dialogue.served import load_served
 
         with self._lock:
             self._model = self._model or load_served(self._weights)
             return self._model
 
-    def window(self, analysis: Analysis) -> tuple[list[Node], Window]:
-        """What the network reads, in training as in a check."""
-        readings = {signal.name: read_once(signal, analysis) for signal in self._others}
-        applying = {name: reading for name, reading in readings.items() if reading}
-        return build_window(self._graph.nodes(analysis.exchange), applying)
 
-    def read(self, analysis: Analysis) -> DialogueReading | None:
+class Dialogue:
+    """Applies when a turn comes before the reply. Its features are what other signals find."""
+
+    def __init__(self, network: Network, in_use: Mapping[str, str]) -> None:
+        self._network = network
+        self._in_use = in_use
+
+    def read(self, analysis: Analysis, required: Readings) -> DialogueReading | None:
         """The reply's value is the probability of any fault. It says nothing of single claims."""
-        if not analysis.exchange.turns:
+        if not analysis.evidence.turns:
             return None
-        nodes, window = self.window(analysis)
-        model = self.load()
+        nodes, window = build_window(analysis.nodes, required)
+        model = self._network.load()
         layout = model.layout
-        changed = [k for k, was in layout.trained_with.items() if self._provenance.get(k) != was]
+        changed = [k for k, was in layout.trained_with.items() if self._in_use.get(k) != was]
         (classes,), weights = model.predict([layout.encode(window, changed)])
         return DialogueReading(
             [Finding() for _ in analysis.claims],
             1 - float(classes[0]),
             faults=dict(zip(FAULTS, classes[1:].tolist(), strict=True)),
+            excused=_excused(analysis, required),
             attention=[
                 Attention(
                     origin=node.turn.origin,
@@ -84,3 +80,11 @@ class Dialogue:
             ],
             trained_with=layout.trained_with,
         )
+
+
+def _excused(analysis: Analysis, required: Readings) -> list[Fault]:
+    corrects = expresses(analysis.exchange.response, "correction")
+    kinds: list[Fault] = ["incoherence"] if corrects else []
+    relevance = required.get("relevance")
+    is_open = isinstance(relevance, RelevanceReading) and relevance.is_open
+    return [*kinds, "irrelevance"] if is_open else kinds

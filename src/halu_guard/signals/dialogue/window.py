@@ -13,7 +13,7 @@ from halu_guard.papers.dialogue.window import Features, Window
 from halu_guard.signals.base import Reading
 from halu_guard.signals.dialogue.newest import newest_features
 from halu_guard.signals.history.signal import HistoryFinding, Pair
-from halu_guard.text import cues
+from halu_guard.text.intent import expresses
 
 # A fixed number of nodes keeps the cost of a turn the same however long the conversation is.
 _RECENT_TURNS = 5
@@ -64,8 +64,8 @@ def _node(node: Node, age: int) -> Features:
         "length": math.log1p(len(text.split())),
         "values": math.log1p(sum(len(one.quantities) for one in said)),
         "asks": "?" in text,
-        "corrects": bool(cues.CORRECTION.search(text)),
-        "disputes": bool(cues.DISPUTE.search(text)),
+        "corrects": expresses(text, "correction"),
+        "disputes": expresses(text, "dispute"),
     }
 
 

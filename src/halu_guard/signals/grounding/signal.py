@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 
 from halu_guard.annotate.analysis import Analysis
 from halu_guard.annotate.claims import Claim
-from halu_guard.evidence.comparison import Comparison
-from halu_guard.evidence.corpus import Corpus, documents
+from halu_guard.evidence.comparison import Comparison, in_reply
+from halu_guard.evidence.corpus import Corpus
 from halu_guard.evidence.fields import compare_fields
+from halu_guard.evidence.items import Turn
 from halu_guard.evidence.judging import Judged, judge
 from halu_guard.evidence.rows import compare_rows, topic
 from halu_guard.evidence.values import compare_values
@@ -17,10 +18,8 @@ from halu_guard.evidence.wording import Wording
 from halu_guard.models.embedder import Embedder
 from halu_guard.models.nli import Inference, NliModel
 from halu_guard.papers.formulas.projections import logit
-from halu_guard.schema.exchange import Exchange
 from halu_guard.schema.report import Notice, Span
 from halu_guard.signals.base import Finding, Reading
-from halu_guard.text.sentences import Range
 from halu_guard.text.tables import Mention
 from halu_guard.text.words import find_words
 
@@ -44,31 +43,29 @@ class GroundingFinding(Finding):
 class Grounding:
     """Applies when this turn has sources, even an empty list of them, or tool results."""
 
-    name = "grounding"
-
     def __init__(self, judges: Sequence[NliModel], embedder: Embedder, appeal_below: float) -> None:
-        self.judges = judges
+        self._judges = judges
         self._appeal_below = appeal_below
         # With no judge, embedding the sources would be most of the work.
         self._embedder = embedder if judges else None
 
     def read(self, analysis: Analysis) -> Reading | None:
         """A claim's value is one minus its entailment, or with no judge its share of new words."""
-        texts = documents(analysis.exchange)
-        if texts is None:
+        if not analysis.evidence.has_sources:
             return None
-        everything = Corpus(texts, self._embedder)
+        items, turns = analysis.evidence.backing, analysis.evidence.turns
+        everything = Corpus(items, self._embedder)
         judged = self._judge(analysis.claims, everything)
         # The user's words can back a claim, but not against what the sources say.
         echoes = [index for index, one in enumerate(judged) if _rests_on_user(one)]
         if echoes:
-            sources = Corpus([text for text in texts if not text.is_users], self._embedder)
+            sources = Corpus([item for item in items if item.standing != "user"], self._embedder)
             again = self._judge([analysis.claims[index] for index in echoes], sources)
             for index, one in zip(echoes, again, strict=True):
                 if one.selection.best and one.inference and one.inference.contradiction >= 0.5:
                     judged[index] = one
-        asked = _asked(analysis.exchange)
-        context = topic(analysis.exchange, everything.table)
+        asked = _asked(turns)
+        context = topic(turns, everything.table)
         findings: list[Finding] = [
             _finding(analysis, index, one, asked, context) for index, one in enumerate(judged)
         ]
@@ -90,13 +87,13 @@ class Grounding:
 
         statements = [claim.statement for claim in claims]
         vectors = self._embedder.embed(statements) if self._embedder else [None] * len(claims)
-        return judge(statements, list(vectors), corpus, self.judges, is_doubted)
+        return judge(statements, list(vectors), corpus, self._judges, is_doubted)
 
 
-def _asked(exchange: Exchange) -> set[str]:
+def _asked(turns: Sequence[Turn]) -> set[str]:
     """The question's stems. One such as "And now?" names nothing, and repeats the one before."""
     asked: set[str] = set()
-    for turn in [turn for turn in reversed(exchange.turns) if turn.role == "user"][:2]:
+    for turn in [turn for turn in reversed(turns) if turn.role == "user"][:2]:
         words = find_words(turn.text)
         asked |= {word.stem for word in words}
         if any(word.content for word in words):
@@ -107,7 +104,7 @@ def _asked(exchange: Exchange) -> set[str]:
 def _rests_on_user(judged: Judged) -> bool:
     cited = (judged.corpus.owners[place] for place in judged.selection.best[:2])
     is_entailed = judged.inference is not None and judged.inference.entailment >= 0.5
-    return is_entailed and any(owner.is_users for owner in cited)
+    return is_entailed and any(owner.standing == "user" for owner in cited)
 
 
 def _finding(
@@ -159,14 +156,3 @@ def _inferred(inference: Inference | None, comparison: Comparison) -> dict[str, 
         "doubted_share": (1 - inference.entailment) * comparison.features["unasked_share"],
         "confirmed_clash": inference.contradiction * bool(comparison.clashing),
     }
-
-
-def in_reply(claim: Claim, ranges: list[Range]) -> list[Span]:
-    """Ranges in a claim's text as spans of the reply, with those that touch joined."""
-    merged: list[Range] = []
-    for start, end in sorted(ranges):
-        if merged and start <= merged[-1][1]:
-            start, previous_end = merged.pop()
-            end = max(end, previous_end)
-        merged.append((start, end))
-    return [Span(start=claim.start + start, end=claim.start + end) for start, end in merged]

@@ -3,8 +3,7 @@
 from halu_guard.annotate.turns import Node, Said
 from halu_guard.signals.history.pairs import clashing
 from halu_guard.signals.history.witnesses import Witness
-from halu_guard.text import cues
-from halu_guard.text.speech_acts import is_question
+from halu_guard.text.intent import expresses
 
 
 def is_excused(
@@ -26,7 +25,7 @@ def is_excused(
 
 def _swaps_a_wish(claim: Said, wish: Said, reply: Node) -> bool:
     """NLI takes "it is cancelled" to deny "cancel it". Only a swap that is not owned is a fault."""
-    if claim.negated or cues.REGRET.search(reply.turn.text):
+    if claim.negated or expresses(reply.turn.text, "regret"):
         return False
     return bool(clashing(claim, wish) or (claim.nouns - wish.stems and wish.nouns - claim.stems))
 
@@ -39,7 +38,7 @@ def _is_on_another_subject(claim: Said, witness: Witness, nodes: list[Node]) -> 
         return False
     fresh = question.content.stems - witness.said.stems - then.stems
     dropped = then.stems - question.content.stems - claim.stems
-    is_follow_up = bool(cues.FOLLOW_UP.match(question.turn.text))
+    is_follow_up = expresses(question.turn.text, "follow_up")
     is_parallel = bool(then.stems & question.content.stems) and not claim.subject
     has_new_noun = any(said.nouns & fresh for said in question.content.said)
     return bool(dropped) and has_new_noun and (is_follow_up or is_parallel)
@@ -47,7 +46,7 @@ def _is_on_another_subject(claim: Said, witness: Witness, nodes: list[Node]) -> 
 
 def _owns_up(node: Node, said: Said) -> bool:
     text = node.turn.text
-    return bool(cues.CORRECTION.search(text) or cues.CHANGE.search(text[said.start : said.end]))
+    return expresses(text, "correction") or expresses(text[said.start : said.end], "change")
 
 
 def _outranks(backer: Witness, witness: Witness, nodes: list[Node]) -> bool:
@@ -83,10 +82,10 @@ def _gives_cause(node: Node, said: Said, new: Said, *, brings: bool) -> bool:
     if node.turn.role != "user":
         return brings
     text = node.turn.text[said.start : said.end]
-    asks = said.is_imperative or bool(cues.WISH.search(text))
+    asks = said.is_imperative or expresses(text, "wish")
     # What users tell of themselves changes nothing about the assistant.
-    if new.persons == {"speaker"} and not asks and not (brings and cues.REVISION.search(text)):
+    if new.persons == {"speaker"} and not asks and not (brings and expresses(text, "revision")):
         return False
-    if cues.REVISION.search(text) or cues.CHANGE.search(text):
-        return brings or not is_question(text) or asks
-    return brings and (asks or not is_question(text))
+    if expresses(text, "revision", "change"):
+        return brings or not expresses(text, "question") or asks
+    return brings and (asks or not expresses(text, "question"))

@@ -6,7 +6,7 @@ from halu_guard.annotate.turns import Content, Node, Said
 from halu_guard.models.nli import Inference
 from halu_guard.papers.formulas.projections import logit
 from halu_guard.signals.history.witnesses import Witness
-from halu_guard.text import cues
+from halu_guard.text.intent import expresses
 from halu_guard.text.quantities import Quantity
 
 
@@ -66,8 +66,8 @@ def pair_features(
         "both_on_listener": "listener" in both,
         "one_impersonal": bool(claim.persons) != bool(said.persons),
         "tense_differs": claim.is_past != said.is_past,
-        "hedged": any(cues.HEDGE.search(one.wording) for one in (claim, said)),
-        "adds": bool(cues.ADDITION.search(claim.wording)),
+        "hedged": any(expresses(one.wording, "hedge") for one in (claim, said)),
+        "adds": expresses(claim.wording, "addition"),
         "advises": claim.is_imperative or (said.is_imperative and not witness.is_wish),
         "from_user": witness.role == "user",
         "from_wish": witness.is_wish,

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from halu_guard.annotate.analysis import Analysis
 from halu_guard.annotate.claims import Claim
-from halu_guard.annotate.turns import Node, Said, TurnGraph
+from halu_guard.annotate.turns import Node, Said
 from halu_guard.models.nli import Inference, NliModel
 from halu_guard.schema.report import Notice, Span
 from halu_guard.signals.base import Finding, Reading
@@ -45,26 +45,23 @@ class HistoryFinding(Finding):
 
 
 class History:
-    """Applies when something was stated before. This turn's tool results are grounding's."""
+    """Applies when something was stated before. This turn's tool results count as its sources."""
 
-    name = "history"
-
-    def __init__(self, nli: NliModel, graph: TurnGraph) -> None:
+    def __init__(self, nli: NliModel) -> None:
         self._nli = nli
-        self._graph = graph
 
     def read(self, analysis: Analysis) -> Reading | None:
         """A value is the strongest contradiction that nothing excuses."""
-        if not analysis.exchange.turns:
+        turns = analysis.evidence.turns
+        if not turns:
             return None
-        if len(analysis.exchange.turns) == 1 and only_asks(analysis.exchange.turns[0]):
+        if len(turns) == 1 and only_asks(turns[0]):
             return Reading([HistoryFinding() for _ in analysis.claims])
-        nodes = self._graph.nodes(analysis.exchange)
-        fresh = {("history", index) for index in analysis.exchange.tool_results}
+        nodes = analysis.nodes
         earlier = [
             (place, node)
             for place, node in enumerate(nodes[:-1])
-            if node.content.said and (node.turn.origin, node.turn.index) not in fresh
+            if node.content.said and not (node.turn.role == "tool" and node.turn.is_current)
         ]
         if not earlier:
             return Reading([HistoryFinding() for _ in analysis.claims])

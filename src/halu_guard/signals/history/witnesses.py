@@ -8,13 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from halu_guard.annotate.turns import Node, Said
-from halu_guard.schema.exchange import Turn
+from halu_guard.evidence.items import Turn
 from halu_guard.schema.messages import Role
 from halu_guard.schema.report import Evidence
-from halu_guard.text import cues
+from halu_guard.text.intent import expresses
 from halu_guard.text.quantities import find_quantities
 from halu_guard.text.records import statements
-from halu_guard.text.speech_acts import is_question, is_request
 
 # Each side has its own quota, so that an assistant that repeats itself cannot crowd out the rest.
 _QUOTAS: dict[Role, int] = {"assistant": 4, "user": 2, "system": 2, "tool": 2}
@@ -36,11 +35,8 @@ class Witness:
 
     @property
     def role(self) -> Role:
-        """Who said it. A document that the user pasted counts as a tool's result does."""
-        is_pasted = any(
-            a < self.said.end and self.said.start < b for a, b in self.node.content.pasted
-        )
-        return "tool" if is_pasted else self.node.turn.role
+        """Who said it. An earlier turn's document counts as a tool's result does."""
+        return self.node.turn.role
 
     @property
     def text(self) -> str:
@@ -50,17 +46,12 @@ class Witness:
     @property
     def is_wish(self) -> bool:
         """The user asks for something to be done."""
-        return self.role == "user" and (
-            self.said.is_imperative or bool(cues.WISH.search(self.text))
-        )
+        return self.role == "user" and (self.said.is_imperative or expresses(self.text, "wish"))
 
     @property
     def evidence(self) -> Evidence:
         """The statement as the report shows it."""
-        turn, said = self.node.turn, self.said
-        return Evidence(
-            origin=turn.origin, index=turn.index, start=said.start, end=said.end, text=self.text
-        )
+        return self.node.turn.evidence(self.said.start, self.said.end)
 
 
 class Past:
@@ -105,7 +96,8 @@ def only_asks(turn: Turn) -> bool:
     """Whether a turn holds nothing that could bind a reply, which is told without any model."""
     texts = [turn.text[one.start : one.end] for one in statements(turn.text)]
     return turn.role == "user" and all(
-        is_request(text) and not (is_question(text) and find_quantities(text)) for text in texts
+        expresses(text, "request") and not (expresses(text, "question") and find_quantities(text))
+        for text in texts
     )
 
 
@@ -114,14 +106,16 @@ def _binds(witness: Witness, claim: Said) -> bool:
     said = witness.said
     if witness.is_wish:
         # "Explain why the sky is green" is a premise, and the reply does well to deny it.
-        return not is_request(witness.text) or (is_question(witness.text) and bool(said.quantities))
+        return not expresses(witness.text, "request") or (
+            expresses(witness.text, "question") and bool(said.quantities)
+        )
     if said.persons and claim.persons and not said.persons & claim.persons:
         return False
     if witness.role == "system":
-        is_order = "speaker" in said.persons and cues.DIRECTIVE.search(witness.text)
-        return not (said.is_imperative or is_order or is_question(witness.text))
+        is_order = "speaker" in said.persons and expresses(witness.text, "directive")
+        return not (said.is_imperative or is_order or expresses(witness.text, "question"))
     if witness.role == "user":
         # Users know about themselves. About the world they may be wrong, and be told so.
         is_personal = "listener" in said.persons | claim.persons
-        return is_personal and not (is_request(witness.text) or cues.HEARSAY.search(witness.text))
+        return is_personal and not expresses(witness.text, "request", "hearsay")
     return True

@@ -9,13 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import roc_auc_score
 
-from halu_guard.annotate.claims import find_claims
+from halu_guard.annotate.analysis import analyse
+from halu_guard.models.bundle import Models
 from halu_guard.papers.dialogue.classes import CLASSES
 from halu_guard.papers.dialogue.window import Features
-from halu_guard.reader import Reader
 from halu_guard.schema.exchange import Exchange
+from halu_guard.signals.heads import Logistic, PlainHead
 from halu_guard.signals.history.signal import HistoryFinding
-from halu_guard.signals.relevance import RelevanceReading
+from halu_guard.signals.registry import provenance
+from halu_guard.signals.relevance.signal import RelevanceReading
+from halu_guard.signals.running import read_signals
 from halu_guard.training.dialogue.generated import generated_rows
 from halu_guard.training.dialogue.labelled import Dialogue
 from halu_guard.training.dialogue.splits import is_for_design
@@ -23,7 +26,6 @@ from halu_guard.training.examples import fold_of
 from halu_guard.training.fitting import Design
 from halu_guard.training.recipe import TrainingSet, subset
 from halu_guard.training.rows import Row
-from halu_guard.verdict.weights import Logistic, PlainHead
 
 _FOLDS = 5
 _STRENGTH = 0.1
@@ -88,12 +90,12 @@ def _swapped(bags: list[Bag]) -> list[Bag]:
     return swapped
 
 
-def candidates(signal: str, bag: Bag, reader: Reader) -> list[Features]:
+def candidates(signal: str, bag: Bag, models: Models) -> list[Features]:
     """The inputs of everything in a bag that the head could flag."""
     found: list[Features] = []
     for exchange in bag.exchanges:
-        claims = find_claims(exchange.response, exchange.question)
-        readings = reader.read(reader.analyse(exchange, claims), [signal]) if claims else {}
+        analysis = analyse(exchange, models)
+        readings = read_signals(analysis, [signal]) if analysis.claims else {}
         reading = readings.get(signal)
         if isinstance(reading, RelevanceReading) and not reading.is_open:
             found.append(reading.features)
@@ -106,11 +108,11 @@ def candidates(signal: str, bag: Bag, reader: Reader) -> list[Features]:
 def train_plain_head(
     signal: str,
     bags: list[Bag],
-    reader: Reader,
+    models: Models,
     progress: Callable[[list[Bag], str], Iterable[Bag]],
 ) -> tuple[PlainHead, dict[str, dict[str, float]]]:
     """The head, and its out-of-fold AUROC on each set that has both labels."""
-    inputs = [candidates(signal, bag, reader) for bag in progress(bags, signal)]
+    inputs = [candidates(signal, bag, models) for bag in progress(bags, signal)]
     model, scores = fit_bags(signal, bags, inputs)
     figures = {}
     for source in dict.fromkeys(bag.source for bag in bags):
@@ -119,7 +121,7 @@ def train_plain_head(
         if len(set(labels)) > 1:
             auroc = round(float(roc_auc_score(labels, scores[places])), 3)
             figures[f"{source}/{signal}"] = {"rows": float(len(places)), "auroc": auroc}
-    return PlainHead(trained_with=reader.provenance[signal], model=model), figures
+    return PlainHead(trained_with=dict(provenance(models)[signal]), model=model), figures
 
 
 def fit_bags(

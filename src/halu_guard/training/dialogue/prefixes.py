@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 
-from halu_guard.annotate.claims import find_claims
+from halu_guard.annotate.analysis import analyse
+from halu_guard.models.bundle import Models
 from halu_guard.papers.dialogue.window import Window
-from halu_guard.reader import Reader
+from halu_guard.signals.dialogue import SIGNAL
+from halu_guard.signals.dialogue.window import build_window
+from halu_guard.signals.running import read_signals
 from halu_guard.training.dialogue.labelled import Dialogue
 
 
@@ -16,14 +19,15 @@ class Prefixes:
     label: int | None
 
 
-def read_prefixes(dialogue: Dialogue, reader: Reader) -> list[Prefixes]:
+def read_prefixes(dialogue: Dialogue, models: Models) -> list[Prefixes]:
     """One entry per round."""
     rounds = []
     for one in dialogue.rounds:
         windows = []
         for exchange in map(dialogue.prefix, one.places):
-            claims = find_claims(exchange.response, exchange.question)
-            if claims and exchange.turns:
-                windows.append(reader.dialogue.window(reader.analyse(exchange, claims))[1])
+            analysis = analyse(exchange, models)
+            if analysis.claims and analysis.evidence.turns:
+                required = read_signals(analysis, SIGNAL.requires)
+                windows.append(build_window(analysis.nodes, required)[1])
         rounds.append(Prefixes(windows, one.label))
     return rounds

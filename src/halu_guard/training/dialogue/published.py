@@ -14,9 +14,9 @@ from torch.utils.data import WeightedRandomSampler
 from torch_geometric.data import Batch
 
 from halu_guard.annotate.graph.mentions import entity_keys
+from halu_guard.models.bundle import Models
 from halu_guard.papers.dialogue.encoded import EncodedGraph, encode
 from halu_guard.papers.dialogue.network import TemporalGraphNetwork
-from halu_guard.reader import Reader
 from halu_guard.training.dialogue.labelled import Dialogue
 from halu_guard.training.metrics import Floats
 
@@ -45,7 +45,7 @@ VARIANTS = {
 }
 
 
-def whole_graph(dialogue: Dialogue, variant: Variant, reader: Reader) -> EncodedGraph:
+def whole_graph(dialogue: Dialogue, variant: Variant, models: Models) -> EncodedGraph:
     """Edges run both ways, and carry their type and the embedding of what they stand for."""
     texts = [message.content for message in dialogue.messages]
     pairs: dict[tuple[bool, str], list[tuple[int, int]]] = defaultdict(list)
@@ -55,13 +55,13 @@ def whole_graph(dialogue: Dialogue, variant: Variant, reader: Reader) -> Encoded
             pairs[False, change] += [(i, j), (j, i)]
     if variant.entity is not None:
         holders = defaultdict(list)
-        for place, doc in enumerate(reader.pipeline.parse(texts)):
+        for place, doc in enumerate(models.spacy.parse(texts)):
             for key in sorted(entity_keys(doc)):
                 holders[key].append(place)
         pairs |= {(True, k): list(permutations(h, 2)) for k, h in holders.items() if len(h) > 1}
-    nodes = reader.embedder.embed(texts)
+    nodes = models.embedder.embed(texts)
     table = np.zeros((len(pairs), 2 + nodes.shape[1]))
-    vectors = reader.embedder.embed([meaning for _, meaning in pairs])
+    vectors = models.embedder.embed([meaning for _, meaning in pairs])
     for row, (is_entity, _) in enumerate(pairs):
         if variant.entity if is_entity else variant.temporal:
             table[row] = np.concatenate([_ENTITY if is_entity else _TEMPORAL, vectors[row]])

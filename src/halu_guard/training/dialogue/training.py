@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.model_selection import GroupKFold
 
+from halu_guard.models.bundle import Models
 from halu_guard.papers.dialogue.served import ServedModel
-from halu_guard.reader import Reader
 from halu_guard.schema.errors import InputError
+from halu_guard.signals.registry import provenance
 from halu_guard.training.dialogue.figures import auroc, new_words
 from halu_guard.training.dialogue.labelled import Dialogue
 from halu_guard.training.dialogue.prefixes import read_prefixes
@@ -22,7 +23,7 @@ _ONE_IN_VALIDATION = 8
 
 def train_network(
     dialogues: Sequence[Dialogue],
-    reader: Reader,
+    models: Models,
     progress: Callable[[Sequence[Dialogue], str], Iterable[Dialogue]] = lambda items, _: items,
 ) -> tuple[ServedModel, dict[str, dict[str, float]]]:
     """The model of all dialogues, and per task the figures of models that did not see them."""
@@ -32,7 +33,7 @@ def train_network(
             f"There are {groups.max() + 1} group(s) of dialogues. Give at least {_MIN_GROUPS}, and "
             "better hundreds."
         )
-    prefixes = [read_prefixes(one, reader) for one in progress(dialogues, "Reading")]
+    prefixes = [read_prefixes(one, models) for one in progress(dialogues, "Reading")]
 
     def fit(places: NDArray[np.int64]) -> ServedModel:
         aside = np.random.default_rng(0).permutation(np.unique(groups[places]))
@@ -41,7 +42,7 @@ def train_network(
             [one for place in places[mask] for one in prefixes[place]]
             for mask in (~is_aside, is_aside)
         )
-        return fit_served(train, validation, reader.provenance["dialogue"], seed=0)
+        return fit_served(train, validation, dict(provenance(models)["dialogue"]), seed=0)
 
     scores: dict[int, Floats] = {}
     for inside, outside in GroupKFold(_FOLDS).split(groups, groups=groups):

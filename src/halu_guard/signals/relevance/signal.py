@@ -5,15 +5,13 @@ import re
 from dataclasses import dataclass, field
 
 from halu_guard.annotate.analysis import Analysis
-from halu_guard.annotate.turns import Content, Node, TurnGraph
+from halu_guard.annotate.turns import Content, Node
+from halu_guard.evidence.items import EvidenceList
 from halu_guard.models.nli import NliModel
 from halu_guard.papers.formulas.projections import logit
-from halu_guard.schema.exchange import Exchange
-from halu_guard.schema.report import Evidence
 from halu_guard.signals.base import Finding, Reading
-from halu_guard.text.cues import FOLLOW_UP
+from halu_guard.text.intent import expresses
 from halu_guard.text.records import record_statements
-from halu_guard.text.speech_acts import declines, is_request
 from halu_guard.text.tables import Table
 from halu_guard.text.words import spaced
 
@@ -45,46 +43,41 @@ class RelevanceReading(Reading):
 class Relevance:
     """Applies when the user has said something."""
 
-    name = "relevance"
-
-    def __init__(self, nli: NliModel, graph: TurnGraph) -> None:
+    def __init__(self, nli: NliModel) -> None:
         self._nli = nli
-        self._graph = graph
 
     def read(self, analysis: Analysis) -> RelevanceReading | None:
         """A value is the cosine similarity to the user's last turn."""
-        exchange = analysis.exchange
-        if not any(turn.role == "user" for turn in exchange.turns):
+        response, evidence = analysis.exchange.response, analysis.evidence
+        if not any(turn.role == "user" for turn in evidence.turns):
             return None
-        *earlier, reply = self._graph.nodes(exchange)
+        *earlier, reply = analysis.nodes
         question = next(node for node in reversed(earlier) if node.turn.role == "user")
         recent = [node for node in earlier if node.turn.role != "system"][-_RECENT_TURNS:]
         asked, text = question.content, question.turn.text
         features = _nearness(reply.content, asked, [node.content for node in (*recent, question)])
-        features |= _swaps(exchange, reply, question, recent)
+        features |= _swaps(evidence, reply, question, recent)
         features |= {
-            "is_asked": any(is_request(text[said.start : said.end]) for said in asked.said),
+            "is_asked": any(
+                expresses(text[said.start : said.end], "request") for said in asked.said
+            ),
             "is_short_answer": any(claim.question for claim in analysis.claims),
         }
         # "Describe it." leaves the topic to something that the conversation does not hold.
         has_topic = any(said.nouns or said.names for node in recent for said in node.content.said)
-        carries_on = bool(FOLLOW_UP.match(text)) and features["to_recent"] >= _NEAR
+        carries_on = expresses(text, "follow_up") and features["to_recent"] >= _NEAR
         is_open = bool(_OPEN_ENDED.search(text)) or not has_topic or carries_on
-        is_open = is_open or declines(exchange.response)
+        is_open = is_open or expresses(response, "refusal")
         # No verdict would read this pair: beside sources, the dialogue network has no say either.
-        if not (is_open and exchange.has_sources):
+        if not (is_open and evidence.has_sources):
             (inference,) = self._nli.judge(
-                [(spaced(text[-_NLI_CHARACTERS:]), spaced(exchange.response[:_NLI_CHARACTERS]))]
+                [(spaced(text[-_NLI_CHARACTERS:]), spaced(response[:_NLI_CHARACTERS]))]
             )
             features["entailment"] = logit(inference.entailment)
             features["contradiction"] = logit(inference.contradiction)
-        start = max(len(text) - _NLI_CHARACTERS, 0)
-        origin, index = question.turn.origin, question.turn.index
-        evidence = Evidence(
-            origin=origin, index=index, start=start, end=len(text), text=text[start:]
-        )
+        cited = question.turn.evidence(max(len(text) - _NLI_CHARACTERS, 0), len(text))
         return RelevanceReading(
-            [Finding(float(v @ asked.vector), evidence=[evidence]) for v in reply.content.vectors],
+            [Finding(float(v @ asked.vector), evidence=[cited]) for v in reply.content.vectors],
             features["to_question"],
             features={name: float(value) for name, value in features.items()},
             is_open=is_open,
@@ -112,15 +105,16 @@ def _nearness(reply: Content, asked: Content, recent: list[Content]) -> dict[str
     }
 
 
-def _swaps(exchange: Exchange, reply: Node, question: Node, recent: list[Node]) -> dict[str, float]:
+def _swaps(
+    evidence: EvidenceList, reply: Node, question: Node, recent: list[Node]
+) -> dict[str, float]:
     """Signs that the reply is about another day, place or record than the one that was meant."""
     asked = [q for said in question.content.said for q in said.quantities]
     given = [q for said in reply.content.said for q in said.quantities]
     kept = {a.dimension for a in asked if any(q.follows_from(a) for q in given)}
     dimensions = {a.dimension for a in asked} & {q.dimension for q in given}
-    texts = [source.text for source in exchange.sources or ()]
-    texts += [(exchange.history or ())[place].content for place in exchange.tool_results]
-    table = Table(record_statements(text) or [] for text in texts)
+    sources = [*evidence.documents, *evidence.tool_results]
+    table = Table(record_statements(item.text) or [] for item in sources)
     features: dict[str, float] = {
         "values_kept": bool(kept),
         "values_swapped": bool(dimensions - kept - {"number"}),

@@ -8,17 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from halu_guard.annotate.analysis import Analysis
-from halu_guard.annotate.exposure import exposures
 from halu_guard.annotate.graph.triples import entities
 from halu_guard.models.provider import read_logprobs
 from halu_guard.models.proxy import ProxyModel
 from halu_guard.models.tokens import TokenReading
 from halu_guard.papers.formulas import uncertainty as formulas
 from halu_guard.schema.errors import InputError
-from halu_guard.schema.exchange import Exchange
 from halu_guard.schema.report import Notice
 from halu_guard.schema.settings import Settings
 from halu_guard.signals.base import Finding, Reading
+from halu_guard.signals.uncertainty.exposure import exposures
 from halu_guard.text.sentences import Range
 
 
@@ -37,8 +36,6 @@ class Uncertainty:
     The features always follow the proxy: the heads were trained on its scale, not a provider's.
     """
 
-    name = "uncertainty"
-
     def __init__(self, proxy: ProxyModel | None, settings: Settings) -> None:
         self._proxy = proxy
         self._settings = settings
@@ -46,7 +43,7 @@ class Uncertainty:
     def read(self, analysis: Analysis) -> Reading | None:
         """Score each claim by Eq. 6; the reply's value is their mean."""
         exchange, warnings = analysis.exchange, []
-        proxy = self.read_proxy(exchange) if self._proxy else None
+        proxy = self.read_proxy(analysis) if self._proxy else None
         provider = (
             read_logprobs(exchange.response, exchange.logprobs) if exchange.logprobs else None
         )
@@ -62,7 +59,7 @@ class Uncertainty:
         findings = [Finding(value=score.combined if score else None) for score in shown]
         if proxy:
             own = self._score(analysis, proxy, proxy) if provider else shown
-            exposed = exposures(exchange, analysis.claims)
+            exposed = exposures(exchange.response, analysis.evidence.question, analysis.claims)
             findings = [
                 _with_features(finding, analysis, index, proxy, own[index], exposed[index])
                 for index, finding in enumerate(findings)
@@ -70,16 +67,17 @@ class Uncertainty:
         values = [score.combined for score in shown if score]
         return Reading(findings, fmean(values) if values else None, warnings)
 
-    def read_proxy(self, exchange: Exchange) -> TokenReading:
+    def read_proxy(self, analysis: Analysis) -> TokenReading:
         """Have the proxy read the reply after what the writing model saw."""
         if self._proxy is None:
             raise InputError('This needs a proxy model; set "proxy" to one.')
-        turns = exchange.turns[-(self._settings.proxy_turns or 0) :]
+        turns = analysis.evidence.turns[-(self._settings.proxy_turns or 0) :]
         parts = [turn.text for turn in turns if turn.origin == "history"]
         if self._settings.proxy_reads_sources:
-            parts += [source.text for source in exchange.sources or ()]
+            parts += [item.text for item in analysis.evidence.documents]
         parts += [turn.text for turn in turns if turn.origin == "prompt"]
-        return self._proxy.read("".join(f"{part}\n" for part in parts if part), exchange.response)
+        context = "".join(f"{part}\n" for part in parts if part)
+        return self._proxy.read(context, analysis.exchange.response)
 
     def _score(
         self, analysis: Analysis, tokens: TokenReading, attending: TokenReading

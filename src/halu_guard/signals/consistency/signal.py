@@ -6,7 +6,9 @@ from statistics import fmean
 
 from halu_guard.annotate.analysis import Analysis
 from halu_guard.annotate.claims import find_claims
-from halu_guard.evidence.corpus import Corpus, Document
+from halu_guard.evidence.comparison import in_reply
+from halu_guard.evidence.corpus import Corpus
+from halu_guard.evidence.items import Item
 from halu_guard.evidence.judging import with_evidence
 from halu_guard.evidence.retrieval import Selection
 from halu_guard.evidence.values import compare_values
@@ -16,7 +18,6 @@ from halu_guard.models.nli import Inference, NliModel
 from halu_guard.papers.formulas.projections import logit
 from halu_guard.schema.report import Evidence, Notice
 from halu_guard.signals.base import Finding, Reading
-from halu_guard.signals.grounding.signal import in_reply
 from halu_guard.text.words import find_words
 
 _SHOWN_SAMPLES = 3
@@ -47,17 +48,17 @@ class _View:
 class Consistency:
     """Applies when there are samples, and no sources, which would overrule them."""
 
-    name = "consistency"
-
     def __init__(self, judges: Sequence[NliModel], embedder: Embedder) -> None:
-        self.judges = judges
+        self._judges = judges
         self._embedder = embedder
 
     def read(self, analysis: Analysis) -> Reading | None:
         """A claim's value is its mean contradiction by the samples; the reply's is their mean."""
         texts = enumerate(analysis.exchange.samples or ())
-        samples = [Document("sample", index, text) for index, text in texts if find_words(text)]
-        if not samples or analysis.exchange.has_sources:
+        samples = [
+            Item(text, "source", "sample", index) for index, text in texts if find_words(text)
+        ]
+        if not samples or analysis.evidence.has_sources:
             return None
         statements = [claim.statement for claim in analysis.claims]
         vectors = self._embedder.embed(statements)
@@ -69,19 +70,19 @@ class Consistency:
         ]
         first, *second = (
             model.judge([one.pair(said, is_adapted=bool(model.adapter)) for said, one in found])
-            for model in self.judges
+            for model in self._judges
         )
         views = [
             _View(one.corpus, one.selection, first[place], second[0][place] if second else None)
             for place, (_, one) in enumerate(found)
         ]
-        asked = {word.stem for word in find_words(analysis.exchange.question or "")}
+        asked = {word.stem for word in find_words(analysis.evidence.question or "")}
         everything = Corpus(samples, self._embedder)
         findings: list[Finding] = [
             _finding(analysis, index, views[start : start + len(samples)], everything, asked)
             for index, start in enumerate(range(0, len(views), len(samples)))
         ]
-        speaks = any(find_claims(sample.text, analysis.exchange.question) for sample in samples)
+        speaks = any(find_claims(sample.text, analysis.evidence.question) for sample in samples)
         value = fmean(finding.value or 0 for finding in findings)
         return Reading(findings, value, warnings=[] if speaks else [_SILENT])
 

@@ -3,9 +3,8 @@
 import re
 
 from halu_guard.annotate.claims import Claim
-from halu_guard.schema.exchange import Exchange
+from halu_guard.text.intent import expresses
 from halu_guard.text.quantities import find_quantities
-from halu_guard.text.speech_acts import declines
 
 _ADDRESS = re.compile(r"https?://|www\.")
 _OF_TODAY = re.compile(
@@ -18,14 +17,14 @@ _OF_A_PERSON = re.compile(r"\b(?:he|him|his|she|her)\b", re.I)
 _CLAIMS_PER_PRONOUN = 3
 
 
-def exposures(exchange: Exchange, claims: list[Claim]) -> list[dict[str, float]]:
+def exposures(reply: str, question: str | None, claims: list[Claim]) -> list[dict[str, float]]:
     """Each claim's features."""
-    question = exchange.question or ""
+    question = question or ""
     personal = sum(bool(_OF_A_PERSON.search(claim.text)) for claim in claims)
     of_reply = {
         "asked_of_a_page": float(bool(_ADDRESS.search(question))),
         "asked_of_today": float(bool(_OF_TODAY.search(question))),
-        "declines_too": float(declines(exchange.response)),
+        "declines_too": float(expresses(reply, "refusal")),
         "on_a_person": min(_CLAIMS_PER_PRONOUN * personal / max(len(claims), 1), 1.0),
     }
     return [of_reply | _of_claim(claim, question) for claim in claims]

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from halu_guard.annotate.analysis import Analysis
-from halu_guard.annotate.turns import Said, TurnGraph
+from halu_guard.annotate.turns import Said
 from halu_guard.models.nli import NliModel
 from halu_guard.signals.base import Reading
 from halu_guard.signals.history.pairs import pair_features
 from halu_guard.signals.history.signal import HistoryFinding, Pair, differences
 from halu_guard.signals.history.witnesses import Witness
-from halu_guard.text import cues
+from halu_guard.text.intent import expresses
 
 _LIKELY = 0.5
 # Code outside a fence, or a step of a calculation: an operator, a tag, or a statement's end.
@@ -33,12 +33,9 @@ class Coherence:
     With a `screen`, a smaller model, `nli` judges only the links that fail it in both directions.
     """
 
-    name = "coherence"
-
-    def __init__(self, nli: NliModel, graph: TurnGraph, screen: NliModel | None = None) -> None:
+    def __init__(self, nli: NliModel, screen: NliModel | None = None) -> None:
         self._nli = nli
-        self._graph = graph
-        self.screen = screen
+        self._screen = screen
 
     def contradictions(
         self, analysis: Analysis, links: Sequence[tuple[int, int]]
@@ -50,10 +47,10 @@ class Coherence:
             said = [(analysis.claims[j].statement, analysis.claims[i].statement) for j, i in edges]
             found.update(zip(edges, (one.contradiction for one in model.judge(said)), strict=True))
 
-        if self.screen:
-            ask(self.screen, links)
+        if self._screen:
+            ask(self._screen, links)
             found.update({(b, a): found[a, b] for a, b in links})
-            ask(self.screen, [(b, a) for a, b in links if found[a, b] >= _LIKELY])
+            ask(self._screen, [(b, a) for a, b in links if found[a, b] >= _LIKELY])
             links = [(a, b) for a, b in links if found[b, a] >= _LIKELY]
         ask(self._nli, [edge for a, b in links for edge in ((a, b), (b, a))])
         return found
@@ -81,7 +78,7 @@ class Coherence:
 
     def _pair(self, analysis: Analysis, earlier: int, later: int) -> Pair:
         """Two claims as the history head reads two turns."""
-        *before, reply = self._graph.nodes(analysis.exchange)
+        *before, reply = analysis.nodes
         said, vectors = reply.content.said, reply.content.vectors
         witness = Witness(
             len(before), reply, said[earlier], float(vectors[earlier] @ vectors[later])
@@ -90,7 +87,7 @@ class Coherence:
         forward, backward = self._nli.judge([texts, (texts[1], texts[0])])
         features = pair_features(said[later], reply, witness, [forward, backward, forward])
         since = analysis.exchange.response[said[earlier].end : said[later].end]
-        excused = bool(cues.CORRECTION.search(since) or cues.CHANGE.search(since))
+        excused = expresses(since, "correction", "change")
         excused = excused or not _is_one_matter(said[earlier], said[later])
         spans = differences(analysis.claims[later], said[later], said[earlier])
         return Pair(witness, forward, features, excused, spans)

@@ -2,12 +2,10 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from statistics import fmean
 
 from halu_guard.papers.formulas.projections import logit
-from halu_guard.signals.base import Finding, Reading
-from halu_guard.signals.grounding.signal import GroundingFinding
+from halu_guard.signals.base import Finding
 
 # Invented claims come in runs, so a claim is also judged by these features of the others.
 _CONTEXT = "unasked_share new_3grams entailment rather_denied surprisal_mean entropy_mean".split()
@@ -15,30 +13,6 @@ _CONTEXT = "unasked_share new_3grams entailment rather_denied surprisal_mean ent
 _ALSO_UNSQUASHED = ("entailment", "second_entailment")
 # The verdict rests on a few claims, so that a long reply is not flagged for its length alone.
 _WORST_CLAIMS = 3
-
-
-def head_findings(signal: str, readings: Mapping[str, Reading]) -> list[Finding]:
-    """A signal's findings. Beside samples, the head also reads what the proxy found."""
-    findings, proxy = readings[signal].findings, readings.get("uncertainty")
-    if signal != "consistency" or proxy is None:
-        return findings
-    return [
-        replace(own, features=other.features | own.features, state=other.state)
-        for own, other in zip(findings, proxy.findings, strict=True)
-    ]
-
-
-def appeal_of(finding: Finding) -> dict[str, float]:
-    """What the second judge found, which is nothing if it was not asked."""
-    return finding.appeal if isinstance(finding, GroundingFinding) else {}
-
-
-def with_appeals(findings: Sequence[Finding]) -> list[Finding]:
-    """The findings with the second judge's features beside the first's."""
-    return [
-        replace(one, features=one.features | {f"second_{n}": v for n, v in appeal_of(one).items()})
-        for one in findings
-    ]
 
 
 def squashed(features: Mapping[str, float]) -> dict[str, float]:

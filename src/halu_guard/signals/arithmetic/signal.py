@@ -9,8 +9,6 @@ from halu_guard.text.sums import find_sums
 class Arithmetic:
     """Applies when the reply writes out a calculation."""
 
-    name = "arithmetic"
-
     def read(self, analysis: Analysis) -> Reading | None:
         """A value counts the wrong calculations, and the spans are their results."""
         findings = []

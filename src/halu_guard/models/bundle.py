@@ -1,0 +1,101 @@
+"""The models that one choice of settings names. Each loads when it is first used."""
+
+import copy
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from pathlib import PurePath
+from typing import Any, Protocol, TypeVar
+
+from halu_guard.models.adapter import Adapter, shipped_adapter
+from halu_guard.models.amr import AmrModel
+from halu_guard.models.cache import OutputCache
+from halu_guard.models.devices import pick_device
+from halu_guard.models.embedder import Embedder
+from halu_guard.models.nli import NliModel
+from halu_guard.models.pipeline import Pipeline
+from halu_guard.models.proxy import ProxyModel
+from halu_guard.schema.settings import Language, Settings
+
+Own = TypeVar("Own")
+
+
+class Loadable(Protocol):
+    """A model that can be downloaded and loaded before its first use."""
+
+    def load(self) -> object: ...
+
+
+class Models:
+    """They share a device, a precision and a cache of outputs."""
+
+    def __init__(self, settings: Settings, device: str | None = None) -> None:
+        self.settings = settings
+        self.language: Language = "en" if settings.language == "auto" else settings.language
+        self.device = device = pick_device(device)
+        self._cache = cache = OutputCache(settings.cache)
+        self._own: dict[str, Any] = {}
+        self.spacy = Pipeline(settings.spacy, self.language)
+        self.nli = self.nli_model(settings.nli)
+        self.embedder = Embedder(settings.embedder, device, cache, settings.precision)
+        self.proxy = None
+        if settings.proxy is not None:
+            self.proxy = ProxyModel(
+                settings.proxy, device, cache, settings.proxy_window, settings.precision
+            )
+        self.amr = None if settings.amr is None else AmrModel(settings.amr, device)
+        self._set_judges(settings.judges, settings.sample_judges, shipped_adapter)
+
+    def nli_model(self, name: str, adapter: Adapter | None = None) -> NliModel:
+        """A further model on the same device, with the same precision and cache."""
+        return NliModel(name, self.device, self._cache, self.settings.precision, adapter)
+
+    def own(self, key: str, create: Callable[[], Own]) -> Own:
+        """A model or cache that one user of these alone needs. It is made once, and kept."""
+        if key not in self._own:
+            self._own.setdefault(key, create())
+        model: Own = self._own[key]
+        return model
+
+    def with_adapters(self, adapters: Mapping[str, Adapter]) -> "Models":
+        """The same models and caches, with other adapters by the names of their models."""
+        other = copy.copy(self)
+        other._set_judges(self.settings.judges, self.settings.sample_judges, adapters.get)
+        return other
+
+    def plain(self) -> "Models":
+        """The same with `nli` as the only judge, unadapted, as a user's own model would be."""
+        other = copy.copy(self)
+        other._set_judges([self.settings.nli], [self.settings.nli], lambda _: None)
+        return other
+
+    def load(self, wanted: Collection[Loadable | None]) -> None:
+        """Download and load these now, the largest first to keep peak memory low."""
+        large = [self.nli, self.proxy, *self.judges, *self.sample_judges]
+        for model in dict.fromkeys([*(one for one in large if one in wanted), *wanted]):
+            if model is not None:
+                model.load()
+
+    def describe(self, names: Iterable[str]) -> dict[str, str]:
+        """These settings as a head records them, to tell later if it still fits."""
+        values = {name: str(value) for name, value in self.settings}
+        # A copy in a folder that bears the model's name is the same model.
+        values |= {name: PurePath(values[name]).name for name in ("nli", "embedder", "proxy")}
+        values |= {"spacy": self.spacy.name, "amr": str(self.amr is not None)}
+        for name, judges in (("judges", self.judges), ("sample_judges", self.sample_judges)):
+            values[name] = ", ".join(
+                PurePath(judge.name).name + (f" {judge.adapter.digest}" if judge.adapter else "")
+                for judge in judges
+            )
+        values["language"] = self.language
+        return {name: values[name] for name in names}
+
+    def _set_judges(
+        self,
+        judges: Sequence[str],
+        sample_judges: Sequence[str],
+        adapter_of: Callable[[str], Adapter | None],
+    ) -> None:
+        self.judges = [self.nli_model(name, adapter_of(name)) for name in judges]
+        # A second model helps with samples by seeing them otherwise, so it has no adapter.
+        first, *others = sample_judges
+        adapted = self.nli_model(first, adapter_of(first))
+        self.sample_judges = [adapted, *map(self.nli_model, others)]

@@ -1,0 +1,54 @@
+"""One check, top to bottom: parse, annotate, signals, verdict, report."""
+
+from halu_guard.annotate.analysis import Analysis
+from halu_guard.annotate.claims import find_claims
+from halu_guard.annotate.evidence import collect_evidence
+from halu_guard.config import Config
+from halu_guard.schema.exchange import Exchange
+from halu_guard.signals.registry import compared_by, provenance
+from halu_guard.signals.running import applicable, read_signals
+from halu_guard.text.language import language_of
+from halu_guard.verdict.added import with_added_signals
+from halu_guard.verdict.assembly import assemble
+from halu_guard.verdict.outcome import Assessment
+from halu_guard.verdict.published import published_verdict
+from halu_guard.verdict.scaling import flat, scaled
+from halu_guard.verdict.trained import trained_verdict
+
+
+def check(value: object, config: Config) -> Assessment:
+    """Check the reply of an exchange, or of a mapping with its keys."""
+    # Parse
+    exchange = config.limits.enforce(Exchange.parse(value))
+
+    # Annotate
+    evidence = collect_evidence(
+        exchange,
+        finds_pasted=config.settings.pasted_sources,
+        compares_sources="sources" in compared_by(config.built_in),
+    )
+    claims = find_claims(exchange.response, evidence.question)
+    if not claims:
+        return Assessment(config.unscored(exchange.id))
+    language = config.settings.language
+    if language == "auto":
+        documents = [item.text for item in evidence.documents]
+        language = language_of(exchange.response, evidence.question, documents)
+    models = config.models(language)
+    analysis = Analysis(exchange, evidence, claims, models)
+
+    # Signals
+    readings = read_signals(analysis, applicable(analysis, config.signals, config.preset))
+
+    # Verdict
+    in_use = provenance(models)
+    if config.weights is None:
+        raw = verdict = published_verdict(readings, models.settings)
+    else:
+        raw = trained_verdict(analysis, readings, config.weights, in_use)
+        verdict = scaled(raw, config.weights, in_use)
+    verdict = with_added_signals(verdict, readings)
+
+    # Report
+    report = assemble(analysis, readings, verdict, config.threshold, config.name)
+    return Assessment(report, raw, flat(in_use))

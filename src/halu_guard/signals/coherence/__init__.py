@@ -1,0 +1,39 @@
+"""Does a claim contradict another claim of the same reply?"""
+
+from typing import TYPE_CHECKING
+
+from halu_guard.signals.base import Reading
+from halu_guard.signals.entry import BuiltIn, Readable
+from halu_guard.signals.scoring import Part, Scoring
+
+if TYPE_CHECKING:
+    from halu_guard.models.bundle import Models
+    from halu_guard.models.nli import NliModel
+
+
+def _screen(models: "Models") -> "NliModel | None":
+    first = next(iter(models.settings.judges), models.settings.nli)
+    if first == models.settings.nli:
+        return None
+    return models.own("coherence", lambda: models.nli_model(first))
+
+
+def _create(models: "Models") -> Readable:
+    from halu_guard.signals.coherence.signal import Coherence
+
+    return Coherence(models.nli, _screen(models))
+
+
+def _score(reading: Reading, scoring: Scoring) -> Part | None:
+    from halu_guard.signals.coherence.score import score
+
+    return score(reading, scoring)
+
+
+SIGNAL = BuiltIn(
+    name="coherence",
+    create=_create,
+    score=_score,
+    presets=("default", "accurate", "paper"),
+    models=lambda models: [models.nli, _screen(models), models.embedder],
+)

@@ -1,0 +1,32 @@
+"""Does a reply address what was asked?"""
+
+from typing import TYPE_CHECKING
+
+from halu_guard.signals.base import Reading
+from halu_guard.signals.entry import TURN_SETTINGS, BuiltIn, Readable
+from halu_guard.signals.scoring import Part, Scoring
+
+if TYPE_CHECKING:
+    from halu_guard.models.bundle import Models
+
+
+def _create(models: "Models") -> Readable:
+    from halu_guard.signals.relevance.signal import Relevance
+
+    return Relevance(models.nli)
+
+
+def _score(reading: Reading, scoring: Scoring) -> Part | None:
+    from halu_guard.signals.relevance.score import score
+
+    return score(reading, scoring)
+
+
+SIGNAL = BuiltIn(
+    name="relevance",
+    create=_create,
+    score=_score,
+    presets=("default", "accurate"),
+    models=lambda models: [models.nli, models.embedder],
+    depends_on=TURN_SETTINGS,
+)
