@@ -105,6 +105,7 @@ def test_many_checks_at_once_as_on_a_gpu_keep_their_order(monkeypatch, town):
         for place, count in enumerate(("48,200", "84,200", "48,200", "91,000"))
     ]
     detector = Detector(device="cpu")
+    detector.load()
     monkeypatch.setattr(detector._config.models(), "device", "cuda")
     reports = detector.check_many([*rows, {"id": 4}])
     assert [(report.id, report.passed) for report in reports] == [

@@ -1,6 +1,6 @@
 import pytest
 
-from halu_guard import Detector
+from halu_guard import Detector, Exchange
 from halu_guard.annotate.claims import find_claims
 from halu_guard.schema.settings import resolve
 from halu_guard.text.language import language_of
@@ -30,7 +30,9 @@ LIBRARY = "青河图书馆建于1987年，每天上午九点开门。"
     ],
 )
 def test_language_is_told_from_reply_question_and_sources(known, language):
-    assert language_of(known["response"], known.get("prompt"), known.get("sources", [])) == language
+    exchange = Exchange.parse(known)
+    documents = [source.text for source in exchange.sources or ()]
+    assert language_of(exchange.response, exchange.question, documents) == language
 
 
 def test_model_that_the_user_chose_stays_in_every_language():
