@@ -176,8 +176,12 @@ class Reply:
     def evidence(self) -> Message | None:
         """What came with the reply, as a message before it: hosted tools' results, and quotes."""
         waiting = self.tool_calls
-        parts = [p for p in self.message.parts if not isinstance(p, Text | Reasoning)]
-        parts = [part for part in parts if not any(part is call for call in waiting)]
+        parts: list[Part] = [
+            # As a result, a quote belongs to this turn even where `prompt` comes after it.
+            ToolResult(name="citations", parts=(part,)) if isinstance(part, Document) else part
+            for part in self.message.parts
+            if not isinstance(part, Text | Reasoning) and not any(part is one for one in waiting)
+        ]
         return Message("assistant", tuple(parts)) if parts else None
 
 

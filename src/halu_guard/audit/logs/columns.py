@@ -17,7 +17,7 @@ _NAMES = {
         *("documents", "source_documents", "source_nodes"),
     ),
     "history": ("chat_history",),
-    "messages": ("conversations", "conversation", "turns", "request.messages"),
+    "messages": ("conversations", "conversation", "turns", "contents", "request.messages"),
     "samples": (),
     "logprobs": (),
     "id": (),
@@ -26,6 +26,8 @@ _NAMES = {
     "content": ("text", "message"),
     "conversation_id": ("session_id", "thread_id", "chat_id"),
 }
+# Columns that hold a reply among other things.
+_OF_TRACES = {"outputs", "genai.output.messages"}
 _ABSENT = object()
 
 
@@ -62,7 +64,8 @@ class Columns:
         folded = set(map(fold, names))
         keys = {key for key, known in self._folded.items() if known & folded}
         is_chat = keys >= {"role", "content"} or folded == {"userinput"}
-        return is_chat or bool(keys & {"response", "messages"})
+        is_trace = "response" not in self.mapped and bool(folded & _OF_TRACES)
+        return is_chat or is_trace or bool(keys & {"response", "messages"})
 
     def find(self, row: Mapping[str, Any], key: str) -> Iterator[tuple[str, Any]]:
         """Each name and value that the row has for `key`, best first."""

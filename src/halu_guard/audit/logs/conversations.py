@@ -1,56 +1,93 @@
 """A logged conversation is audited turn by turn: each reply, with the messages before it."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict, replace
 from typing import Any
 
-from halu_guard.audit.logs import dialects
-from halu_guard.audit.logs.fields import Fields
 from halu_guard.audit.logs.line import Line
-from halu_guard.schema.errors import InputError, name_of
-from halu_guard.schema.formats import read_messages
+from halu_guard.schema.errors import InputError
+from halu_guard.schema.formats import is_message, read_messages
+from halu_guard.schema.formats.langchain import unwrapped
+from halu_guard.schema.formats.node import Node
+from halu_guard.schema.limits import Limits
+from halu_guard.schema.messages import Message, Reply
 
 _OF_ONE_REPLY = ("sources", "samples", "logprobs", "label", "spans")
 _OF_EVERY_REPLY = ("group", "task", "split")
 
 
-def messages_of(row: Mapping[str, Any]) -> Any:
-    """A row's messages in OpenAI's format. A `system` text beside them comes first."""
-    if not isinstance(row["messages"], list):
-        return row["messages"]
-    system = row.get("system")
-    opening = [{"role": "system", "content": system}] if system and isinstance(system, str) else []
-    return opening + list(map(dialects.message, row["messages"]))
+def is_conversation(value: Any) -> bool:
+    """Whether it is a list that starts with a message."""
+    return isinstance(value, list) and bool(value) and is_message(value[0])
 
 
-def turns(line: Line, name: str, fields: Fields) -> Iterator[Line]:
-    """An exchange for each assistant message that has text. Its id ends in the message's index."""
-    row, messages = line.value, messages_of(line.value)
-    if not isinstance(messages, list):
-        raise InputError(f'"messages" must be a list of messages, got {name_of(messages)}.')
-    if len(messages) > fields.limits.items:
-        raise InputError(fields.limits.refusal("items", "the conversation has too many messages"))
-    parsed = [{"role": m.role, "content": m.content} for m in read_messages(messages)]
-    spoken = [place for place, message in enumerate(parsed) if message["role"] == "assistant"]
+def system_prompt(request: Mapping[str, Any]) -> str | list[Any] | None:
+    """The text or the blocks that a request keeps beside its messages."""
+    node = Node(request, "")
+    names = ("system", "instructions", "system_instruction")
+    found = node[names] or node["config"][names]
+    value = (found["parts"] or found).value
+    return value if value and isinstance(value, str | list) else None
+
+
+def with_system(row: Mapping[str, Any], messages: Any) -> Any:
+    """The messages, after the system prompt that the row has beside them."""
+    system = system_prompt(row)
+    if system is None or not isinstance(messages, list):
+        return messages
+    return [{"role": "system", "content": system}, *messages]
+
+
+def written(message: Message) -> dict[str, Any]:
+    """A message as JSON, without the files that it may have had in it."""
+    if message == Message.of(message.role, message.content):
+        return {"role": message.role, "content": message.content}
+    return asdict(message)
+
+
+def reply_fields(reply: Reply, history: Any) -> dict[str, Any]:
+    """The keys of an exchange that a reply fills. What came with it goes after the history."""
+    fields: dict[str, Any] = {"response": reply.text}
+    if reply.logprobs:
+        fields["logprobs"] = reply.logprobs
+    if (evidence := reply.evidence) and isinstance(history, list | None):
+        history = [*(history or ()), written(evidence)]
+    return fields if history is None else fields | {"history": history}
+
+
+def turns(
+    line: Line, name: str, limits: Limits, keyed: Callable[[Mapping[str, Any]], Mapping[str, Any]]
+) -> Iterator[Line]:
+    """An exchange for each assistant message that has text. Its id ends in the message's index.
+
+    `keyed` puts a message's own sources and labels under our keys.
+    """
+    row, messages = line.value, with_system(line.value, line.value["messages"])
+    if isinstance(messages, list) and len(messages) > limits.items:
+        raise InputError(limits.refusal("items", "the conversation has too many messages"))
+    parsed = read_messages(messages)
+    history = list(map(written, parsed))
+    spoken = [place for place, message in enumerate(parsed) if message.role == "assistant"]
     if not spoken:
         raise InputError(
             "the conversation has no message of the assistant. If the reply stands beside it, "
             "name it with --map response=NAME."
         )
     # A tool call is left out, unless the row would otherwise go unmentioned.
-    places = [place for place in spoken if parsed[place]["content"].strip()] or spoken[-1:]
+    places = [place for place in spoken if parsed[place].text.strip()] or spoken[-1:]
     name = str(row.get("id", row.get("conversation_id", name)))
     shared = {"group": name} | _only(row, _OF_EVERY_REPLY)
     for place in places:
         # The row's own sources were retrieved for its newest question.
         own = _only(row, _OF_ONE_REPLY) if place == places[-1] else {}
-        own |= _only(fields.of(messages[place]), _OF_ONE_REPLY)
-        exchange = {"id": f"{name}#{place}", "response": parsed[place]["content"]}
-        exchange |= {"history": parsed[:place], **shared, **own}
+        fields = unwrapped(Node(messages[place], "")).fields
+        own |= _only(keyed(fields), _OF_ONE_REPLY)
+        exchange = {"id": f"{name}#{place}", **reply_fields(Reply(parsed[place]), history[:place])}
+        exchange |= shared | own
         yield replace(line, where=f"{line.where}, message {place}", value=exchange)
 
 
-def joined(lines: Iterator[Line], fields: Fields) -> Iterator[Line]:
+def joined(lines: Iterator[Line], limits: Limits) -> Iterator[Line]:
     """Join the rows of a file that has one message in each. Other rows pass as they are."""
     first: Line | None = None
     key: object = None
@@ -65,8 +102,8 @@ def joined(lines: Iterator[Line], fields: Fields) -> Iterator[Line]:
         problem = None
         if key is not None and key in seen:
             problem = "this conversation's rows are not together. Sort by conversation, then time."
-        elif size > fields.limits.row:
-            problem = fields.limits.refusal("row", "the conversation has too many characters")
+        elif size > limits.row:
+            problem = limits.refusal("row", "the conversation has too many characters")
         seen.add(key)
         yield replace(first, value=row, problem=problem)
 
@@ -83,7 +120,7 @@ def joined(lines: Iterator[Line], fields: Fields) -> Iterator[Line]:
             yield from close()
             first, key, held, size = line, own, [], 0
         size += len(str(message))
-        if size <= fields.limits.row and len(held) <= fields.limits.items:
+        if size <= limits.row and len(held) <= limits.items:
             held.append(message)
     yield from close()
 
@@ -91,7 +128,7 @@ def joined(lines: Iterator[Line], fields: Fields) -> Iterator[Line]:
 def _message(row: Any) -> dict[str, Any] | None:
     if not isinstance(row, dict) or "response" in row or "messages" in row:
         return None
-    return row if dialects.is_message(row) or {"role", "content"} <= set(row) else None
+    return row if is_message(row) or {"role", "content"} <= set(row) else None
 
 
 def _only(row: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:

@@ -7,13 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from halu_guard.audit.logs import conversations, dialects
+from halu_guard.audit.logs import batches, conversations, traces
 from halu_guard.audit.logs.columns import Columns
 from halu_guard.audit.logs.fields import Fields
 from halu_guard.audit.logs.files import STDIN, log_files, read_lines
 from halu_guard.audit.logs.json_rows import loads
 from halu_guard.audit.logs.line import Line
 from halu_guard.schema.errors import InputError
+from halu_guard.schema.formats import is_message, read_messages, read_reply
 from halu_guard.schema.limits import Limits
 
 # A name given to --map must turn up within this many rows; else it is taken to be misspelt.
@@ -50,30 +51,49 @@ def read_exchanges(
 
 def _of_file(path: Path, name: str, fields: Fields) -> Iterator[Line]:
     lines = _with_mapped(read_lines(path, fields.columns, fields.limits), fields)
-    rows = (_keyed(row, fields) for line in lines for row in _unwrapped(line, fields.columns))
-    for line in conversations.joined(rows, fields):
+    inner = (row for line in lines for row in _unwrapped(line, fields.columns))
+    rows = (_keyed(row, fields) for row in inner if not _is_other_step(row, fields.columns))
+    for line in conversations.joined(rows, fields.limits):
         row = line.value
         try:
             if line.problem or not isinstance(row, dict):
                 yield line
             elif "response" in row:
-                if isinstance(row.get("messages"), list) and "history" not in row:
-                    row = row | {"history": _before(row)}
-                yield replace(line, value=row)
+                yield replace(line, value=_exchange(row))
             elif "messages" in row:
-                yield from conversations.turns(line, f"{name}:{line.number}", fields)
+                row_name = f"{name}:{line.number}"
+                yield from conversations.turns(line, row_name, fields.limits, fields.named)
             else:
                 raise InputError(_without_reply(row))
         except InputError as error:
             yield replace(line, problem=str(error))
 
 
-def _before(row: Mapping[str, Any]) -> list[Any]:
-    """The messages that a reply answers. Some logs have the reply among them too."""
-    messages: list[Any] = conversations.messages_of(row)
-    last = messages[-1] if messages and isinstance(messages[-1], dict) else {}
-    is_reply = (last.get("role"), last.get("content")) == ("assistant", row["response"])
-    return messages[:-1] if is_reply else messages
+def _exchange(row: dict[str, Any]) -> dict[str, Any]:
+    """A row with one reply, which becomes a text, and the messages that it answers."""
+    if row["response"] is None:
+        return row
+    reply = read_reply(row["response"])
+    history = row.get("history")
+    if history is None and isinstance(row.get("messages"), list):
+        history = row["messages"]
+        # Some logs have the reply among the messages too.
+        if history and is_message(history[-1]):
+            last = read_messages(history)[-1]
+            if (last.role, last.text) == ("assistant", reply.text):
+                history = history[:-1]
+                reply = replace(reply, message=last) if isinstance(row["response"], str) else reply
+    if history is None and not isinstance(row["response"], str):
+        history = conversations.with_system(row, []) or None
+    else:
+        history = conversations.with_system(row, history)
+    given = {"logprobs": row["logprobs"]} if "logprobs" in row else {}
+    return row | conversations.reply_fields(reply, history) | given
+
+
+def _is_other_step(line: Line, columns: Columns) -> bool:
+    is_row = isinstance(line.value, dict) and "response" not in columns.mapped
+    return is_row and traces.is_other_step(line.value)
 
 
 def _with_mapped(lines: Iterator[Line], fields: Fields) -> Iterator[Line]:
@@ -102,14 +122,14 @@ def _unwrapped(line: Line, columns: Columns) -> Iterator[Line]:
         with suppress(ValueError, RecursionError):  # Older chat stores are JSON inside JSON.
             value = loads(value)
     inner: list[Any] = []
-    if dialects.is_conversation(value) and not dialects.is_message(value):
+    if conversations.is_conversation(value) and not is_message(value):
         line = replace(line, value={"messages": value})
     elif isinstance(value, dict) and not _holds_reply(value, columns):
         lists = [v for v in value.values() if isinstance(v, list) and v]
         lists = [one for one in lists if _holds_reply(one[0], columns)]
         if isinstance(value.get("store"), dict):
             inner = [{"id": key, "messages": chat} for key, chat in value["store"].items() if chat]
-        elif len(lists) == 1 and not dialects.is_message(value):
+        elif len(lists) == 1 and not is_message(value):
             inner = lists[0]
     for place, row in enumerate(inner, 1):
         yield Line(f"{line.where}, item {place}", row, number=place)
@@ -118,8 +138,10 @@ def _unwrapped(line: Line, columns: Columns) -> Iterator[Line]:
 
 
 def _holds_reply(row: object, columns: Columns) -> bool:
-    keys = ("response", "messages")
-    return isinstance(row, dict) and any(any(columns.find(row, key)) for key in keys)
+    if not isinstance(row, dict):
+        return False
+    is_named = any(any(columns.find(row, key)) for key in ("response", "messages"))
+    return is_named or batches.is_result(row) or traces.holds_output(row)
 
 
 def _keyed(line: Line, fields: Fields) -> Line:
@@ -128,7 +150,8 @@ def _keyed(line: Line, fields: Fields) -> Line:
     try:
         return replace(line, value=fields.of(line.value, is_table=line.is_table))
     except InputError as error:
-        return replace(line, problem=str(error))
+        named = {"id": batches.identifier(line.value)} if batches.is_result(line.value) else {}
+        return replace(line, value=line.value | named, problem=str(error))
 
 
 def _without_reply(row: Mapping[str, Any]) -> str:

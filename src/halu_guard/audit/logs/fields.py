@@ -1,13 +1,17 @@
 """Put a row's values under our own keys, in the shapes that `Exchange` takes."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from halu_guard.audit.logs import cells, dialects
+from halu_guard.audit.logs import batches, cells, documents, traces
 from halu_guard.audit.logs.columns import Columns, fold
+from halu_guard.audit.logs.conversations import is_conversation, system_prompt
+from halu_guard.audit.logs.json_rows import loads
 from halu_guard.schema.errors import InputError
-from halu_guard.schema.formats import read_messages
+from halu_guard.schema.formats import is_message, is_reply
 from halu_guard.schema.limits import Limits
 
 _SHAPES: dict[str, tuple[type, ...]] = {
@@ -36,28 +40,64 @@ class Fields:
 
     def of(self, row: Mapping[str, Any], *, is_table: bool = False) -> dict[str, Any]:
         """The row with our keys added. Its other keys stay, for whoever reads labels."""
+        if "response" in self.columns.mapped or is_message(row):
+            opened = row  # The user has said where the reply stands.
+        else:
+            opened = traces.opened(batches.opened(row), partial(self._decoded, is_table=is_table))
+        fields = self.named(opened, row, is_table=is_table)
+        if is_conversation(fields.get("prompt")):
+            fields.setdefault("messages", fields.pop("prompt"))
+        self._add_response(opened, fields, is_table)
+        if is_table:
+            for key in ("tool_calls", "system"):
+                if isinstance(cell := self._decoded(fields.get(key), is_table), list):
+                    fields[key] = cell
+        # The Responses API gives the request's instructions back.
+        reply = fields.get("response")
+        if isinstance(reply, Mapping) and not system_prompt(fields) and system_prompt(reply):
+            fields["system"] = system_prompt(reply)
+        return fields
+
+    def named(
+        self,
+        row: Mapping[str, Any],
+        as_written: Mapping[str, Any] | None = None,
+        *,
+        is_table: bool = False,
+    ) -> dict[str, Any]:
+        """The row with all our keys but `response`. A path of --map counts in `as_written`."""
         fields = self._labelled(row) if is_table else dict(row)
         for key in _SHAPES:
             fields.pop(key, None)
-            if (value := self._value(row, key, is_table)) is not None:
+            holder = as_written if as_written and key in self.columns.mapped else row
+            if (value := self._value(holder, key, is_table)) is not None:
                 fields[key] = value
-        if isinstance(prompt := fields.get("prompt"), list) and dialects.is_conversation(prompt):
-            fields.setdefault("messages", fields.pop("prompt"))
-        self._add_response(row, fields)
-        for key, convert in (("history", dialects.message), ("sources", dialects.source)):
-            if isinstance(fields.get(key), list):
-                fields[key] = list(map(convert, fields[key]))
+        if isinstance(fields.get("sources"), list):
+            fields["sources"] = list(map(documents.source, fields["sources"]))
         return fields
 
-    def _labelled(self, row: Mapping[str, str]) -> dict[str, Any]:
+    def _decoded(self, value: Any, is_table: bool) -> Any:
+        """The list or object that a text holds, or else the value itself."""
+        if not isinstance(value, str):
+            return value
+        with suppress(ValueError, RecursionError):
+            if value.startswith(('"{', '"[')):  # Some exports encode a text of JSON again.
+                value = str(loads(value))
+            if is_table:
+                return cells.unpack(value, "", self.limits)
+            if value.lstrip().startswith(("{", "[")) and not self.limits.is_too_deep(value):
+                return loads(value)
+        return value
+
+    def _labelled(self, row: Mapping[str, Any]) -> dict[str, Any]:
         fields: dict[str, Any] = {
             fold(name) if fold(name) in _LABELS else name: cell
             for name, cell in row.items()
-            if cell.strip()
+            if not isinstance(cell, str) or cell.strip()
         }
-        if "label" in fields:
+        if isinstance(fields.get("label"), str):
             fields["label"] = cells.truth(fields["label"])
-        if "spans" in fields:
+        if isinstance(fields.get("spans"), str):
             fields["spans"] = cells.unpack(fields["spans"], "spans", self.limits)
         return fields
 
@@ -71,8 +111,8 @@ class Fields:
             if isinstance(value, str):
                 value = self._unpacked(value, key, name, row, is_table)
             # Under another name, what has the wrong shape is some other thing.
-            is_other = key == "prompt" and isinstance(value, list)
-            is_other = is_other and not dialects.is_conversation(value)
+            is_other = (key == "prompt" or name == "contents") and isinstance(value, list)
+            is_other = is_other and not is_conversation(value)
             if is_own or (isinstance(value, _SHAPES[key]) and not is_other):
                 return value
         return None
@@ -80,16 +120,14 @@ class Fields:
     def _unpacked(
         self, text: str, key: str, name: str, row: Mapping[str, Any], is_table: bool
     ) -> Any:
-        if key == "prompt" and is_table and text.startswith(('[{"', "[{'")):
-            try:
-                value = cells.unpack(text, name, self.limits)
-            except InputError:
-                return text
-            return value if dialects.is_conversation(value) else text
+        if key == "prompt" and is_conversation(messages := self._decoded(text, is_table)):
+            return messages
         if key not in _LISTS:
             return text
         # In JSON a text is one source, even if it is a JSON record.
         is_packed = is_table or name in ("history", "messages") or key in self.columns.mapped
+        if name == "contents":
+            return self._decoded(text, is_table)
         value = cells.unpack(text, name, self.limits) if is_packed else text
         if key != "sources":
             return value
@@ -101,22 +139,20 @@ class Fields:
         is_joined = is_deepeval and all(part and part == part.strip(" ") for part in parts)
         return parts if is_joined else text
 
-    def _add_response(self, row: Mapping[str, Any], fields: dict[str, Any]) -> None:
+    def _add_response(self, row: Mapping[str, Any], fields: dict[str, Any], is_table: bool) -> None:
         fields.pop("response", None)
-        found = dict(self.columns.find(row, "response"))
+        found = {
+            name: decoded if is_reply(decoded := self._decoded(value, is_table)) else value
+            for name, value in self.columns.find(row, "response")
+        }
         if "response" in found or "response" in self.columns.mapped:
             found = dict(list(found.items())[:1])
         else:
-            found = {n: v for n, v in found.items() if isinstance(v, str) or dialects.reply(v)}
+            found = {n: v for n, v in found.items() if isinstance(v, str) or is_reply(v)}
         filled = {name: value for name, value in found.items() if value not in ("", None)}
         values = list((filled or ({} if "messages" in fields else found)).values())
         if any(value != values[0] for value in values[1:]):
             names = " and ".join(f'"{name}"' for name in filled)
             raise InputError(f"{names} could each be the reply. Choose with --map response=NAME.")
-        if not values:
-            return
-        fields["response"] = values[0]
-        if completion := dialects.reply(values[0]):
-            fields["response"] = read_messages([completion[0]])[0].content
-            if completion[1]:
-                fields.setdefault("logprobs", completion[1])
+        if values:
+            fields["response"] = values[0]
