@@ -122,6 +122,18 @@ def test_encoding_and_gzip_change_nothing(read, form, encoding, pack):
     assert values(read(pack(FORMS[form].encode(encoding)))) == exchanges(ROWS)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_first_accent_may_come_after_many_plain_rows(read, encoding):
+    rows = [{"response": "Plain. " * 1000}] * 50 + ROWS
+    assert values(read(jsonl(*rows).encode(encoding))) == exchanges(rows)
+
+
+def test_character_that_was_cut_in_half_costs_no_other(read):
+    content = jsonl(*ROWS * 100).encode()
+    first, *others = values(read(content.replace("é".encode(), b"\xc3", 1)))
+    assert "caf\ufffd," in first.prompt and others == exchanges(ROWS * 100)[1:]
+
+
 @pytest.mark.parametrize("file", sorted(SAVED.iterdir()), ids=lambda file: file.name)
 def test_file_of_another_library_reads_as_the_clean_one(file):
     assert values(list(read_exchanges(file))) == exchanges(TURNS if "chat" in file.name else ROWS)

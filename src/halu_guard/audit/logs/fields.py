@@ -40,17 +40,21 @@ class Fields:
 
     def of(self, row: Mapping[str, Any], *, is_table: bool = False) -> dict[str, Any]:
         """The row with our keys added. Its other keys stay, for whoever reads labels."""
-        if "response" in self.columns.mapped or is_message(row):
-            opened = row  # The user has said where the reply stands.
+        is_mapped = "response" in self.columns.mapped
+        decode = partial(self._decoded, is_table=is_table)
+        if is_message(row):
+            opened = row
+        elif is_mapped:  # The user has said where the reply stands.
+            opened = traces.with_input(row, decode)
         else:
-            opened = traces.opened(batches.opened(row), partial(self._decoded, is_table=is_table))
+            opened = traces.opened(batches.opened(row), decode)
         fields = self.named(opened, row, is_table=is_table)
         if is_conversation(fields.get("prompt")):
             fields.setdefault("messages", fields.pop("prompt"))
-        self._add_response(opened, fields, is_table)
+        self._add_response(row if is_mapped else opened, fields, is_table)
         if is_table:
-            for key in ("tool_calls", "system"):
-                if isinstance(cell := self._decoded(fields.get(key), is_table), list):
+            for key in ("tool_calls", "system", "systemInstruction", "config"):
+                if isinstance(cell := decode(fields.get(key)), list | dict):
                     fields[key] = cell
         # The Responses API gives the request's instructions back.
         reply = fields.get("response")

@@ -1,9 +1,7 @@
 """From a file's bytes to its rows: compression, encoding, and whether it is JSON or a table."""
 
-import codecs
 import gzip
 import io
-import json
 import sys
 import zlib
 from collections.abc import Collection, Iterator
@@ -13,6 +11,8 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
+
+import chardet
 
 from halu_guard.audit.logs.columns import Columns
 from halu_guard.audit.logs.json_rows import json_rows
@@ -32,13 +32,9 @@ _OTHER_FORMATS = {
     b"\xfd7zXZ": "compressed with xz",
     b"SQLite format": "an SQLite database",
 }
-
-
-def _as_windows_1252(error: Any) -> tuple[str, int]:
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("halu_guard.cp1252", _as_windows_1252)
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-16-le", "utf-32", "cp1252")
+# A file is a stream, so its encoding is told from this many bytes at most.
+_SAMPLE = 1 << 20
 
 
 def read_lines(
@@ -49,7 +45,12 @@ def read_lines(
     last = None
     try:
         with ExitStack() as stack:
-            raw = sys.stdin.buffer if path == STDIN else stack.enter_context(path.open("rb"))
+            if path == STDIN:
+                stdin: Any = sys.stdin.buffer
+                raw = io.BufferedReader(getattr(stdin, "raw", stdin), _SAMPLE)
+                stack.callback(raw.detach)
+            else:
+                raw = stack.enter_context(io.BufferedReader(io.FileIO(path), _SAMPLE))
             text = _as_text(raw)
             stack.callback(text.detach)
             pieces = iter(partial(text.readline, PIECE), "")
@@ -57,7 +58,7 @@ def read_lines(
                 yield replace(last, where=f"{name}, {last.where}")
     except InputError as error:
         raise InputError(f"Cannot read {name}: {error}") from None
-    except (OSError, EOFError, zlib.error, UnicodeError) as error:
+    except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or first_line(error)
         advice = f"{cause}. Name a whole JSON Lines, JSON, CSV or TSV file."
         if last is None:
@@ -90,18 +91,17 @@ def _suffix(path: Path) -> str:
 
 
 def _as_text(raw: Any) -> io.TextIOWrapper:
-    if not hasattr(raw, "peek"):
-        raw = io.BufferedReader(raw)
     if raw.peek(2).startswith(b"\x1f\x8b"):
         raw = gzip.GzipFile(fileobj=raw)
-    head = raw.peek(16)
+    head = raw.peek(_SAMPLE)
     for mark, kind in _OTHER_FORMATS.items():
         if head.startswith(mark):
             raise InputError(f"it is {kind}. Save it as JSON Lines or CSV.")
-    encoding = json.detect_encoding(head)
-    errors = "halu_guard.cp1252" if encoding.startswith("utf-8") else "surrogatepass"
+    encoding = chardet.detect(
+        head, max_bytes=_SAMPLE, include_encodings=_ENCODINGS, no_match_encoding="utf-8"
+    )["encoding"]
     # Line breaks stay as they are, since offsets count in the text as it was given.
-    return io.TextIOWrapper(raw, encoding=encoding, errors=errors, newline="")
+    return io.TextIOWrapper(raw, encoding=encoding or "utf-8", errors="replace", newline="")
 
 
 def _rows(pieces: Iterator[str], suffix: str, columns: Columns, limits: Limits) -> Iterator[Line]:

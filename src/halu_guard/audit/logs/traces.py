@@ -50,18 +50,22 @@ def opened(row: Mapping[str, Any], decode: Decode) -> dict[str, Any]:
         return {"id": Node(row, "")["span_id"].value} | dict(row) | own
     if _is_response(row):
         return {**row, "response": row}
-    flat = dict(row)
+    columns = with_input(row, decode)
+    if _is_trace(row) and not any(name == "response" for name, _ in _KNOWN.find(row, "response")):
+        outputs = [columns.pop(name) for name in row if fold(name) in _OUTPUTS]
+        return _with_output(columns, outputs[0], decode(outputs[0]))
+    return columns
+
+
+def with_input(row: Mapping[str, Any], decode: Decode) -> dict[str, Any]:
+    """The row with what its input holds as columns. Those that it has itself count first."""
+    own = dict(row)
     inner: dict[str, Any] = {}
-    is_trace = _is_trace(row)
     for name, value in row.items():
-        if fold(name) in _INPUTS and (found := _input(decode(value), is_trace)) is not None:
+        if fold(name) in _INPUTS and (found := _input(decode(value), _is_trace(row))) is not None:
             inner |= found
-            del flat[name]
-    for name, value in row.items():
-        if is_trace and fold(name) in _OUTPUTS and not _has(row, "response", own=True):
-            inner = _with_output(inner, value, decode(value))
-            del flat[name]
-    return inner | {name: value for name, value in flat.items() if value or name not in inner}
+            del own[name]
+    return inner | {name: value for name, value in own.items() if value or name not in inner}
 
 
 def _attributes(row: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -79,8 +83,8 @@ def _is_trace(row: Mapping[str, Any]) -> bool:
     return bool(names & _ONLY_IN_TRACES and names.intersection(_OUTPUTS))
 
 
-def _has(row: Mapping[str, Any], *keys: str, own: bool = False) -> bool:
-    return any(name == key or not own for key in keys for name, _ in _KNOWN.find(row, key))
+def _has(row: Mapping[str, Any], key: str) -> bool:
+    return any(_KNOWN.find(row, key))
 
 
 def _input(value: Any, is_trace: bool) -> dict[str, Any] | None:
@@ -115,7 +119,7 @@ def _input(value: Any, is_trace: bool) -> dict[str, Any] | None:
 
 
 def _with_output(columns: dict[str, Any], given: Any, value: Any) -> dict[str, Any]:
-    if value is None or value == {}:
+    if value in (None, "", {}):
         raise InputError("the run has no output: it failed, or was exported before it ended.")
     if is_reply(value):
         return columns | {"response": value}

@@ -16,7 +16,7 @@ from halu_guard.schema.formats.logprobs import read_tokens
 from halu_guard.schema.formats.message import is_message, read_message
 from halu_guard.schema.formats.node import Node
 from halu_guard.schema.formats.reply import is_reply
-from halu_guard.schema.messages import Message, Reply, Unread
+from halu_guard.schema.messages import Message, Reply, ToolResult, Unread
 
 __all__ = [
     "is_message",
@@ -65,7 +65,8 @@ def read_prompt(prompt: object, name: str = "prompt") -> Message:
         parts = read_content(Node([prompt], name) if node.is_object else node)
     if node.is_object and all(isinstance(part, Unread) for part in parts) and not node.type:
         raise node.wrong(wanted)
-    return Message("user", tuple(parts))
+    is_result = bool(parts) and all(isinstance(part, ToolResult) for part in parts)
+    return Message("tool" if is_result else "user", tuple(parts))
 
 
 def read_logprobs(logprobs: object, name: str = "logprobs") -> list[dict[str, Any]] | None:
