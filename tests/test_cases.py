@@ -1,23 +1,47 @@
 """Small exchanges with the right verdict (model-labelled). Nothing is trained on them."""
 
 import json
+import sys
 from pathlib import Path
 
 import pytest
 
+from halu_guard import Exchange, Report
+from halu_guard.cli import main
+
+CASES = Path(__file__).parent / "cases"
+
 
 def cases():
-    for path in sorted((Path(__file__).parent / "cases").glob("*.jsonl")):
+    for path in sorted(CASES.glob("*.jsonl")):
         for case in map(json.loads, path.read_text(encoding="utf-8").splitlines()):
             yield pytest.param(case, id=case["id"])
 
 
-@pytest.mark.parametrize("case", list(cases()))
-def test_case(detector, case):
-    expect = case["expect"]
-    (report,) = detector.check_many([{k: v for k, v in case.items() if k != "expect"}])
+def assert_as_expected(report, expect):
     assert report.status == expect.get("status", "checked")
     assert report.flagged == expect["flagged"]
     assert report.kind in expect.get("kind", [None])
     if "at" in expect:
         assert any(expect["at"] in s.text for s in report.sentences if s.flagged)
+    if "supported" in expect:
+        assert {sentence.supported for sentence in report.sentences} == {expect["supported"]}
+
+
+@pytest.mark.parametrize("case", list(cases()))
+def test_case(detector, case):
+    report = detector.check(
+        **{key: case[key] for key in Exchange.model_fields.keys() - {"id"} if key in case}
+    )
+    assert_as_expected(report, case["expect"])
+
+
+def test_providers_cases_are_right_on_the_command_line(monkeypatch, capsys):
+    path = CASES / "providers.jsonl"
+    monkeypatch.setattr(sys, "argv", ["halu-guard", "check", "--json", str(path)])
+    with pytest.raises(SystemExit) as stop:
+        main()
+    assert not stop.value.code
+    rows = path.read_text(encoding="utf-8").splitlines()
+    for row, line in zip(rows, capsys.readouterr().out.splitlines(), strict=True):
+        assert_as_expected(Report.model_validate_json(line), json.loads(row)["expect"])

@@ -128,10 +128,9 @@ def test_first_accent_may_come_after_many_plain_rows(read, encoding):
     assert values(read(jsonl(*rows).encode(encoding))) == exchanges(rows)
 
 
-def test_character_that_was_cut_in_half_costs_no_other(read):
-    content = jsonl(*ROWS * 100).encode()
-    first, *others = values(read(content.replace("é".encode(), b"\xc3", 1)))
-    assert "caf\ufffd," in first.prompt and others == exchanges(ROWS * 100)[1:]
+def test_log_that_ends_in_the_middle_of_a_character_loses_only_that_row(read):
+    *rows, last = read(jsonl(*ROWS).encode() + '{"response": "é'.encode()[:-1])
+    assert values(rows) == exchanges(ROWS) and "not valid JSON" in last.problem
 
 
 @pytest.mark.parametrize("file", sorted(SAVED.iterdir()), ids=lambda file: file.name)

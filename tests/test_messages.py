@@ -36,7 +36,9 @@ ENCODED = base64.b64encode(FOUND.encode()).decode()
 PDF = base64.b64encode(b"%PDF-1.7").decode()
 USER = {"role": "user", "content": ASKED}
 FUNCTION = {"name": "weigh", "arguments": json.dumps(ARGUMENTS)}
-TOOL_USE = TypeAdapter(anthropic.ContentBlock).validate_python({"type": "tool_use", "id": "c1", "name": "weigh", "input": ARGUMENTS})
+TOOL_USE = TypeAdapter(anthropic.ContentBlock).validate_python(
+    {"type": "tool_use", "id": "c1", "name": "weigh", "input": ARGUMENTS}
+)
 
 
 def item(**fields):

@@ -7,8 +7,9 @@ from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.outputs import ChatGeneration, Generation, LLMResult
 from llama_index.core.base.llms import types as llama
 from openai.types import Completion, chat, responses
+from scripted_detector import ScriptedDetector
 
-from halu_guard import Exchange, InputError
+from halu_guard import Exchange, Guard, InputError
 from halu_guard.schema.formats import is_reply, read_reply
 from halu_guard.schema.messages import Document, ToolCall, Unread
 
@@ -272,3 +273,27 @@ def test_tool_result_given_as_the_prompt_goes_on_with_the_turn():
 def test_prompt_that_is_not_one_turn_of_the_user_is_refused(prompt):
     with pytest.raises(InputError, match='"prompt" must be'):
         Exchange.parse({"response": SAID, "prompt": prompt})
+
+
+def test_reply_that_contradicts_what_its_own_tool_fetched_is_flagged(detector):
+    page = {"type": "text", "media_type": "text/plain", "data": "The pool is 33 metres long."}
+    fetched = {"type": "web_fetch_result", "content": {"type": "document", "source": page}, **PAGE}
+    reply = claude(
+        {"type": "web_fetch_tool_result", "tool_use_id": "s", "content": fetched},
+        {"type": "text", "text": "The pool is 50 metres long."},
+    )
+    asked = {"role": "user", "content": "How long is the pool?"}
+    (turn,) = detector.check_conversation([asked, reply]).turns
+    for report in (
+        detector.check(reply, history=[asked]),
+        detector.check(reply, prompt=asked),
+        turn,
+    ):
+        (sentence,) = report.sentences
+        assert (sentence.kind, sentence.evidence[0].text) == ("contradicts_source", page["data"])
+
+
+def test_guard_takes_an_sdks_messages_and_hands_them_on_as_they_are():
+    messages, sent, detector = [gemini.UserContent("Is it open?")], [], ScriptedDetector()
+    Guard(detector).run(lambda given: sent.extend(given) or SAID, messages)
+    assert (sent, detector.checked[0].question) == (messages, "Is it open?")

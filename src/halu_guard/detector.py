@@ -80,20 +80,23 @@ class Detector:
 
     def check(
         self,
-        response: str,
+        response: object,
         *,
-        prompt: str | None = None,
-        history: Sequence[Mapping[str, Any]] | None = None,
+        prompt: object = None,
+        history: Sequence[object] | None = None,
         sources: Sequence[str | Mapping[str, Any]] | None = None,
         samples: Sequence[str] | None = None,
-        logprobs: Sequence[Mapping[str, Any]] | Mapping[str, Any] | None = None,
+        logprobs: object = None,
     ) -> Report:
-        """Check one reply. Raises `InputError` for bad input, `ModelError` for a missing model."""
+        """Check one reply: a text, or what a provider's SDK returned. Messages may be any SDK's.
+
+        Raises `InputError` for bad input, `ModelError` for a missing model.
+        """
         known = {"prompt": prompt, "history": history, "sources": sources, "samples": samples}
         exchange = Exchange.parse({"response": response, "logprobs": logprobs, **known})
         return self.assess(exchange).report
 
-    async def acheck(self, response: str, **known: Any) -> Report:
+    async def acheck(self, response: object, **known: Any) -> Report:
         """`check` in a worker thread, so that the event loop keeps running."""
         return await asyncio.to_thread(self.check, response, **known)
 
@@ -109,13 +112,13 @@ class Detector:
         with ThreadPoolExecutor(_CHECKS_AT_ONCE, "halu-guard-check") as pool:
             return list(pool.map(self._check_or_report, values))
 
-    def check_conversation(self, messages: Iterable[Mapping[str, Any]]) -> ConversationReport:
+    def check_conversation(self, messages: Iterable[object]) -> ConversationReport:
         """Check each assistant turn against those before it, as `check_many` would."""
         parsed = read_messages(messages)
         self._config.limits.enforce(Exchange(response="", history=parsed))
         return summarise(
             self.check_many(
-                Exchange(id=place, response=message.content, history=parsed[:place])
+                {"id": place, "response": message, "history": parsed[:place]}
                 for place, message in enumerate(parsed)
                 if message.role == "assistant"
             )
