@@ -148,6 +148,7 @@ WITH_PROMPT = {
     "langsmith-llm": langsmith(FakeListLLM(responses=[SAID]), ASKED),
     "langsmith-chain": langsmith(RunnableLambda(lambda _: SAID), {"question": ASKED}),
     "langsmith-own-names": langsmith(RunnableLambda(lambda _: {"result": SAID}), {"topic": ASKED}),
+    "own-reply-beside-a-trace": {"query": ASKED, "answer": SAID, "outputs": {"tokens": 3}},
     "system-is-a-models-name": {"system": "model-b", "prompt": ASKED, "response": SAID},
 }
 

@@ -51,7 +51,7 @@ def opened(row: Mapping[str, Any], decode: Decode) -> dict[str, Any]:
     if _is_response(row):
         return {**row, "response": row}
     columns = with_input(row, decode)
-    if _is_trace(row) and not any(name == "response" for name, _ in _KNOWN.find(row, "response")):
+    if _is_trace(row) and all(name == "output" for name, _ in _KNOWN.find(row, "response")):
         outputs = [columns.pop(name) for name in row if fold(name) in _OUTPUTS]
         return _with_output(columns, outputs[0], decode(outputs[0]))
     return columns
@@ -126,9 +126,9 @@ def _with_output(columns: dict[str, Any], given: Any, value: Any) -> dict[str, A
     if not isinstance(value, Mapping):
         text = _unquoted(given) if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
         return columns | {"response": text}
-    if is_conversation(messages := value.get("messages")):
+    if is_conversation(messages := value.get("messages", [])):
         # A graph's step gives only what it added, and the whole graph gives all.
-        is_added = role_of(Node(messages[0], "")) not in ("system", "user")
+        is_added = role_of(Node(messages[0], "")) in ("assistant", "tool", None)
         before = columns.get("messages", []) if is_added else []
         return columns | {"messages": [*before, *messages[:-1]], "response": messages[-1]}
     fields = {name: one for name, one in value.items() if name != "id"}

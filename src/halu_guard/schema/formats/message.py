@@ -29,6 +29,11 @@ def read_message(node: Node) -> Message:
     """A message of any format, or a Responses item."""
     if isinstance(node.value, Message):
         return node.value
+    # Most messages are plain, and a conversation's are read again for each of its replies.
+    if node.fields.keys() == {"role", "content"} and node["content"].is_text:
+        name = node.fields["role"]
+        if name in ("system", "user", "assistant", "tool"):
+            return Message.of(_ROLES[name], node.fields["content"])
     node = _opened(node)
     if not node.is_object:
         raise node.wrong('an object with "role" and "content"')
@@ -95,7 +100,7 @@ def _results(node: Node) -> list[Part]:
     found = read_output(node[_CONTENT])
     if any(isinstance(part, ToolResult) for part in found):
         loose = [part for part in found if not isinstance(part, ToolResult | ToolCall)]
-        own = [part for part in found if isinstance(part, ToolResult | ToolCall)]
+        own: list[Part] = [part for part in found if isinstance(part, ToolResult | ToolCall)]
         return own + ([parts.result(node["tool_call_id"], None, loose)] if loose else [])
     extra = node["additional_kwargs"]
     identifier = node["tool_call_id"] or extra["tool_call_id"]
