@@ -1,10 +1,11 @@
 """What a detector has settled before its first check, and the pipeline goes by."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from halu_guard.models.by_language import ModelsByLanguage
 from halu_guard.schema.limits import Limits
-from halu_guard.schema.report import Notice, Report
+from halu_guard.schema.report import LeftOut, Notice, Report
 from halu_guard.schema.settings import Settings
 from halu_guard.signals.base import Signal
 from halu_guard.signals.scoring import UNTRAINED_THRESHOLD
@@ -36,7 +37,9 @@ class Config:
         """The names of the built-in signals."""
         return tuple(signal for signal in self.signals if isinstance(signal, str))
 
-    def unscored(self, identifier: object, error: Notice | None = None) -> Report:
+    def unscored(
+        self, identifier: object, error: Notice | None = None, skipped: Sequence[LeftOut] = ()
+    ) -> Report:
         """The report on a reply that has no claims, or that `error` kept from being checked."""
         trained = self.weights.threshold if self.weights else UNTRAINED_THRESHOLD
         return Report(
@@ -45,5 +48,6 @@ class Config:
             error=error,
             threshold=trained if self.threshold is None else self.threshold,
             passed=error is None,
+            left_out=list(skipped),
             detector=self.name,
         )

@@ -1,7 +1,7 @@
 """One check, top to bottom: parse, annotate, signals, verdict, report."""
 
 from halu_guard.annotate.analysis import Analysis
-from halu_guard.annotate.claims import find_claims
+from halu_guard.annotate.claims import find_claims, left_out
 from halu_guard.annotate.evidence import collect_evidence
 from halu_guard.config import Config
 from halu_guard.schema.exchange import Exchange
@@ -29,7 +29,7 @@ def check(value: object, config: Config) -> Assessment:
     )
     claims = find_claims(exchange.response, evidence.question)
     if not claims:
-        return Assessment(config.unscored(exchange.id))
+        return Assessment(config.unscored(exchange.id, skipped=left_out(exchange.response, [])))
     language = config.settings.language
     if language == "auto":
         documents = [item.text for item in evidence.documents]

@@ -1,14 +1,17 @@
 """Split a reply into claims, each with its offsets and a wording that can be judged alone."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from halu_guard.text.markdown import Block, blocks, plain
-from halu_guard.text.sentences import all_sentences, sentences
+from halu_guard.schema.report import LeftOut
+from halu_guard.text.markdown import blocks, plain, reasoning
+from halu_guard.text.outline import Piece, pieces
+from halu_guard.text.quantities import CALENDAR, find_quantities
+from halu_guard.text.sentences import all_sentences
 from halu_guard.text.speech_acts import asserted, declines, is_question
-from halu_guard.text.words import rejoined, spaced
+from halu_guard.text.words import spaced
 
-_STEP = re.compile(r"^(?:step \d+[:.]?|\d{1,2}[.)](?= ))\s*", re.I)
 _AGREEMENT = re.compile(r"\s*(sure|certainly|of course|absolutely)(?:[.!]+|\s*$)", re.I)
 # "Can you help?" is a request, and "Sure!" to it states no fact.
 _YES_OR_NO = re.compile(
@@ -24,7 +27,8 @@ _LABEL_WORDS = 6
 class Claim:
     """`text` is reply[start:end]; `statement` is the same without markup, citations or courtesies.
 
-    `question` is set when the claim is an answer too short to mean anything without it.
+    `question` is set when the claim is an answer too short to mean anything without it. `context`
+    is its heading, its lead-in or the sentence that it leans on.
     """
 
     start: int
@@ -33,31 +37,61 @@ class Claim:
     statement: str
     question: str | None = None
     is_item: bool = False
+    context: str = ""
 
 
 def find_claims(reply: str, prompt: str | None = None) -> list[Claim]:
-    """The reply's sentences, list items and table rows that assert something."""
+    """The reply's sentences, list items, table rows and fields that assert something."""
     question = _last_question(prompt or "")
     claims: list[Claim] = []
-    found = list(blocks(reply))
+    found = [(piece, asserted(piece.wording, prompt or "")) for piece in pieces(reply)]
+    found = [(piece, statement) for piece, statement in found if statement]
+    # A label has something to name. With nothing after it, "**Delivered**" is the answer.
+    last = found[-1][0].block if found else None
     label = ""
-    for block in found:
-        for start, end, wording in _pieces(reply, block):
-            statement = asserted(rejoined(spaced(_STEP.sub("", wording))), prompt or "")
-            if not statement:
-                continue
-            if block is not found[-1] and _is_label(statement, block):
-                label = statement.rstrip(":")
-                continue
-            if label and _LEANS_BACK.match(statement):
-                statement = f"{label}: {statement}"
-            else:
-                label = ""
-            is_item = block.form in ("item", "row")
-            is_short = not claims and not is_item and len(statement.split()) <= _SHORT_ANSWER_WORDS
-            asked = question if is_short else None
-            claims.append(Claim(start, end, reply[start:end], statement, asked, is_item))
+    for piece, statement in found:
+        if piece.block is not last and _is_label(statement, piece):
+            label = statement.rstrip(":")
+            continue
+        if label and _LEANS_BACK.match(statement):
+            statement = f"{label}: {statement}"
+        else:
+            label = ""
+        claims.append(_claim(reply, piece, statement, None if claims else question))
     return claims or _bare_agreement(reply, question)
+
+
+def all_statements(reply: str, prompt: str | None = None) -> list[Claim]:
+    """Every sentence, list item, table row and field, for a judge to say which need evidence."""
+    question = _last_question(prompt or "")
+    return [
+        _claim(reply, piece, piece.wording, None if place else question)
+        for place, piece in enumerate(pieces(reply))
+    ]
+
+
+def left_out(reply: str, claims: Sequence[Claim]) -> list[LeftOut]:
+    """All of the reply that is not among `claims`, and why."""
+    starts = {claim.start for claim in claims}
+    found = [LeftOut(start=a, end=b, reason="reasoning") for a, b in reasoning(reply)]
+    found += [
+        LeftOut(start=block.start, end=block.end, reason="code")
+        for block in blocks(reply)
+        if block.form == "code"
+    ]
+    found += [
+        LeftOut(start=piece.start, end=piece.end, reason="no_assertion")
+        for piece in pieces(reply)
+        if piece.start not in starts
+    ]
+    return sorted(found, key=lambda one: one.start)
+
+
+def _claim(reply: str, piece: Piece, statement: str, question: str | None) -> Claim:
+    is_item = piece.block.form in ("item", "row", "record")
+    is_short = not is_item and len(statement.split()) <= _SHORT_ANSWER_WORDS
+    text, asked = reply[piece.start : piece.end], question if is_short else None
+    return Claim(piece.start, piece.end, text, statement, asked, is_item, piece.context)
 
 
 def _bare_agreement(reply: str, question: str | None) -> list[Claim]:
@@ -68,18 +102,12 @@ def _bare_agreement(reply: str, question: str | None) -> list[Claim]:
     return [Claim(*match.span(1), match[1], "Yes.", question)]
 
 
-def _pieces(reply: str, block: Block) -> list[tuple[int, int, str]]:
-    ranges = list(sentences(reply, block.start, block.end))
-    if block.form == "row" and len(ranges) == 1:
-        return [(block.start, block.end, block.reading)]
-    return [(start, end, plain(reply[start:end].replace("|", ","))) for start, end in ranges]
-
-
-def _is_label(statement: str, block: Block) -> bool:
+def _is_label(statement: str, piece: Piece) -> bool:
     """A few words that only name what follows them, such as "Key facts" or "Ingredients:"."""
-    if block.form != "heading" and not statement.endswith(":"):
+    if piece.block.form != "heading" and not statement.endswith(":"):
         return False
     is_sentence = statement.endswith((".", "!")) or any(char.isdigit() for char in statement)
+    is_sentence = is_sentence or any(q.dimension in CALENDAR for q in find_quantities(statement))
     is_sentence = is_sentence or bool(_FINITE_VERB.search(statement) and not is_question(statement))
     return not is_sentence and len(statement.split()) <= _LABEL_WORDS
 

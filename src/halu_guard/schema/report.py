@@ -65,6 +65,15 @@ class Evidence(Span):
     source_id: _Id = None
 
 
+class LeftOut(Span):
+    """A part of the reply that was not checked.
+
+    `no_assertion` is a courtesy, a question, an offer, advice, a refusal or a label.
+    """
+
+    reason: Literal["reasoning", "code", "no_assertion"]
+
+
 class Notice(_Output):
     """An error or a warning: `code` is for programs, `message` for people."""
 
@@ -126,6 +135,7 @@ class Report(_Shown):
     calibrated: bool = False
     detector: str
     sentences: list[Sentence] = []
+    left_out: list[LeftOut] = []
     signals: dict[str, float] = {}
     attention: list[Attention] = []
     warnings: list[Notice] = []

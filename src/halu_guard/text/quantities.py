@@ -19,12 +19,12 @@ _SCALES |= {"trillion": 1e12}
 _MONEY_SCALES = {"k": 1e3, "m": 1e6, "mn": 1e6, "b": 1e9, "bn": 1e9}
 _FRACTIONS = {"½": 0.5, "¼": 0.25, "¾": 0.75, "⅓": 1 / 3, "⅔": 2 / 3}
 # Spelled out, since the calendar module's names follow the locale.
-_MONTHS = (
+MONTHS = (
     "January February March April May June July August September October November December".split()
 )
-_DAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split()
+DAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split()
 
-_MONTH = "|".join(_MONTHS) + r"|(?:Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sept?|Oct|Nov|Dec)\b\.?"
+_MONTH = "|".join(MONTHS) + r"|(?:Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sept?|Oct|Nov|Dec)\b\.?"
 _DAY = r"(?:[12]\d|3[01]|0?[1-9])(?:st|nd|rd|th)?\b"
 _WORD = "|".join(sorted(_WORDS, key=len, reverse=True))
 _SCALE = "|".join(_SCALES)
@@ -35,7 +35,7 @@ _QUANTITY = re.compile(
     rf"|(?P<day_first>{_DAY}) (?:of )?(?P<month_last>{_MONTH})(?![a-z])"
     rf"|(?P<month_first>{_MONTH}) (?P<day_last>{_DAY})(?![,.:]\d)"
     rf"|(?P<month>(?-i:{_MONTH}))(?![a-z])"
-    rf"|(?P<weekday>{'|'.join(_DAYS)})s?\b"
+    rf"|(?P<weekday>{'|'.join(DAYS)})s?\b"
     rf"|(?P<hour>1[0-2]|0?\d)(?:[:.](?P<minute>[0-5]\d))? ?(?P<half>[ap])\.?m\b"
     rf"|(?P<hour24>2[0-4]|[01]?\d):(?P<minute24>[0-5]\d)(?::[0-5]\d)?(?!\d)"
     rf"|(?P<named_time>noon|midnight)\b"
@@ -147,11 +147,11 @@ def _calendar(match: re.Match[str]) -> Iterator[Quantity]:
         if name == "May" and match["month"] and match.start() == 0:
             return  # The verb, opening a sentence.
         if name != "may":
-            yield part("month", _place(name, _MONTHS) + 1)
+            yield part("month", _place(name, MONTHS) + 1)
         if day_text := match["day_first"] or match["day_last"]:
             yield part("day" if name != "may" else "number", int(re.sub(r"\D", "", day_text)))
     elif match["weekday"]:
-        yield part("weekday", _place(match["weekday"], _DAYS))
+        yield part("weekday", _place(match["weekday"], DAYS))
     elif match["half"]:
         hour = int(match["hour"]) % 12 + 12 * (match["half"].lower() == "p")
         yield part("clock", 60 * hour + int(match["minute"] or 0), int(match["hour"]))

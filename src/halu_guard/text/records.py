@@ -1,21 +1,17 @@
 """Turn a JSON record into statements that an NLI model can read, each with its offsets."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 from halu_guard.text.sentences import all_sentences
+from halu_guard.text.trees import Node, key_words, read_trees
 from halu_guard.text.words import spaced
 
-_SPACE = re.compile(r"[ \t\r\n,:]*")
-_CAMEL_JOINT = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z]{2})|(?<=[a-z]{3})(?=[A-Z])")
-_ESCAPE = re.compile(r"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\.|.", re.DOTALL)
 _CLOCK_RANGE = re.compile(r"(\d\d?):(\d\d?) ?- ?(\d\d?):(\d\d?)")
 _NAME_KEYS = ("name", "title")
 _PROSE_WORDS = 12
-_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, strict=False)
 
 
 @dataclass(frozen=True)
@@ -38,9 +34,7 @@ class Statement:
 @dataclass(frozen=True)
 class _Field:
     path: tuple[str, ...]
-    start: int
-    value_start: int
-    end: int
+    node: Node
     value: Any
     owner: str
     record: int
@@ -64,48 +58,27 @@ def fields_as_text(text: str) -> str:
 
 def record_statements(text: str) -> list[Statement] | None:
     """The statements of a JSON object, array or JSON Lines text; None for any other text."""
-    fields: list[_Field] = []
-    place = _skip(text, 0)
-    try:
-        while place < len(text):
-            if text[place] not in "{[":
-                return None
-            end = _DECODER.raw_decode(text, place)[1]
-            fields.extend(_fields(text, place, place, (), "", place))
-            place = _skip(text, end)
-    except (ValueError, RecursionError):
+    trees = read_trees(text)
+    if trees is None:
         return None
+    fields = [field for tree in trees for field in _fields(tree, (), "", tree.start)]
     if len({field.owner for field in fields}) == 1:
         # A name tells records apart; with one record it would only drown each field's own words.
         fields = [replace(field, owner="") for field in fields]
     return list(_merged(text, fields))
 
 
-def _skip(text: str, place: int) -> int:
-    match = _SPACE.match(text, place)
-    return match.end() if match else place
-
-
-def _fields(
-    text: str, start: int, place: int, path: tuple[str, ...], owner: str, record: int
-) -> Iterator[_Field]:
-    """Walk JSON that is known to be valid; the standard decoder does not tell positions."""
-    value, end = _DECODER.raw_decode(text, place)
-    if isinstance(value, dict) and value:
-        names = (value[key] for key in value if key.lower() in _NAME_KEYS)
+def _fields(node: Node, path: tuple[str, ...], owner: str, record: int) -> Iterator[_Field]:
+    values = [child.value for child in node.children]
+    if node.form == "object" and values:
+        names = (child.value for child in node.children if child.key.lower() in _NAME_KEYS)
         owner = next((name for name in names if isinstance(name, str) and len(name) < 80), owner)
-        record = place
-    elif not (isinstance(value, list) and value and not _is_short_list(value)):
-        yield _Field(path, start, place, end, value, owner, record)
+        record = node.value_start
+    elif not values or _is_short_list(values):
+        yield _Field(path, node, node.value if node.form == "scalar" else values, owner, record)
         return
-    place = _skip(text, place + 1)
-    while place < end - 1:
-        start, inner = place, path
-        if isinstance(value, dict):
-            key, after = _DECODER.raw_decode(text, place)
-            place, inner = _skip(text, after), (*path, key)
-        yield from _fields(text, start, place, inner, owner, record)
-        place = _skip(text, _DECODER.raw_decode(text, place)[1])
+    for child in node.children:
+        yield from _fields(child, (*path, child.key) if child.key else path, owner, record)
 
 
 def _is_short_list(values: list[Any]) -> bool:
@@ -137,9 +110,9 @@ def _repeats(field: _Field, other: _Field) -> bool:
 def _statements(text: str, run: list[_Field]) -> Iterator[Statement]:
     field = run[0]
     value = field.value
-    key = ", ".join(_words(member.path[-1]) for member in run if member.path)
+    key = ", ".join(key_words(member.path[-1]) for member in run if member.path)
     # The outermost key of a nested field is mostly a wrapper, such as "data" or "attributes".
-    parent = _words(field.path[-2]) if len(field.path) > 1 else ""
+    parent = key_words(field.path[-2]) if len(field.path) > 1 else ""
     if parent in ("attributes", "data", "properties", "result", "results", "fields"):
         parent = ""
     label = key if parent.split()[:1] == key.split()[:1] else f"{parent} {key}".strip()
@@ -157,19 +130,15 @@ def _statements(text: str, run: list[_Field]) -> Iterator[Statement]:
     owner = f"{field.owner}, " if field.owner and field.owner != value else ""
     wording = f"{owner}{label}: {said}." if label else f"{owner}{said}."
     wording, held = " ".join(spaced(wording).split()), "" if state else spaced(said)
-    yield Statement(field.start, run[-1].end, wording, label, state, held, field.record)
+    yield Statement(field.node.start, run[-1].node.end, wording, label, state, held, field.record)
 
 
 def _prose(text: str, field: _Field, label: str) -> Iterator[Statement]:
     """Each sentence of a long string, located through the string's escapes."""
-    places = [m.start() for m in _ESCAPE.finditer(text, field.value_start + 1, field.end)]
+    places = field.node.offsets(text)
     for start, end in all_sentences(field.value):
         said = " ".join(field.value[start:end].split())
         yield Statement(places[start], places[end], f"{label}: {said}" if label else said)
-
-
-def _words(key: str) -> str:
-    return " ".join(_CAMEL_JOINT.sub(" ", key[:80]).replace("_", " ").lower().split())
 
 
 def _with_clock_times(value: str) -> str:

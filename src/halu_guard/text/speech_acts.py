@@ -6,6 +6,8 @@ ride in behind an apology.
 
 import re
 
+from halu_guard.text.quantities import find_quantities
+
 _MATERIAL = (
     r"(?:passages?|documents?|context|sources?|texts?|articles?|information|data|excerpts?|"
     r"results|records?|news|json)"
@@ -100,7 +102,7 @@ _INSTRUCTION = re.compile(
     r"translate|generate|create|provide|help)\b",
     re.I,
 )
-_FIGURE = re.compile(r"\d+")
+_FIGURE = re.compile(r"\d+|\w@\w[\w.]*\w|https?://\S*\w")
 # These numbers are about the reply or its sources, not about the world.
 _REFERENCE = re.compile(
     rf"{_MATERIAL}{_NUMBERS}(?::\d+)?|\d+[- ](?:word|sentence|step|point)", re.I
@@ -140,11 +142,15 @@ def declines(reply: str) -> bool:
 def asserted(sentence: str, prompt: str = "") -> str:
     """The part of a plain sentence that says something checkable; empty when none does.
 
-    Even a courtesy or a refusal asserts a figure that the user's prompt did not bring up.
+    Even a courtesy, a question or a refusal asserts a figure, date or address that the user's prompt
+    did not bring up.
     """
 
     def adds_figure(text: str) -> bool:
-        return any(figure not in prompt for figure in _FIGURE.findall(_REFERENCE.sub("", text)))
+        bare = _REFERENCE.sub("", text)
+        dates = (q for q in find_quantities(bare) if q.dimension in ("weekday", "month"))
+        figures = [*_FIGURE.findall(bare), *(bare[q.start : q.end] for q in dates)]
+        return any(figure.lower() not in prompt.lower() for figure in figures)
 
     rest = _without_openers(sentence.replace("’", "'"))
     if not any(char.isalnum() for char in rest):
@@ -155,11 +161,11 @@ def asserted(sentence: str, prompt: str = "") -> str:
     ends = [*(match.start() for match in _CLAUSE_BREAK.finditer(rest)), len(rest)]
     asks = rest.rstrip("\"'”) ").endswith(("?", "？")) and not _TAG_QUESTION.search(rest)
     if asks and _ASKS.match(rest):
-        return ""
+        return rest if adds_figure(rest) else ""
     for start, end in zip(starts, ends, strict=True):
         clause = _without_openers(rest[start:end]).strip('.!"“” ')
         polite = (_COURTESY.match(clause) or _REFUSAL.match(clause)) and not adds_figure(clause)
-        aside = polite or (asks and end == len(rest))
+        aside = polite or (asks and end == len(rest) and not adds_figure(clause))
         if any(char.isalnum() for char in clause) and not aside:
             said = _without_openers(rest[start:])
             return said if sentence.startswith(said[:8]) else said[:1].upper() + said[1:]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from halu_guard.annotate.analysis import Analysis
+from halu_guard.annotate.claims import left_out
 from halu_guard.schema.report import Report, Sentence, Span, Triple, gravest
 from halu_guard.signals.base import AttendingReading, Reading
 from halu_guard.signals.registry import compared_by
@@ -43,6 +44,7 @@ def assemble(
         calibrated=verdict.calibrated,
         detector=detector,
         sentences=sentences,
+        left_out=left_out(exchange.response, analysis.claims),
         signals=_reply_signals(readings),
         attention=attending[0].attention if attending else [],
         warnings=[
