@@ -142,8 +142,8 @@ def declines(reply: str) -> bool:
 def asserted(sentence: str, prompt: str = "") -> str:
     """The part of a plain sentence that says something checkable; empty when none does.
 
-    Even a courtesy, a question or a refusal asserts a figure, date or address that the user's prompt
-    did not bring up.
+    Even a courtesy, a question or a refusal asserts a figure, date or address that the user's
+    prompt did not bring up.
     """
 
     def adds_figure(text: str) -> bool:

@@ -9,7 +9,7 @@ from typing import Literal
 _TOKEN = re.compile(
     r"""[\s,]*+(?:(?P<open>[\[{])|(?P<close>[\]}])"""
     r"""|(?P<scalar>"(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'"""
-    r"""|-?\d++(?:\.\d++)?(?:[eE][-+]?\d++)?|true|false|null|True|False|None|NaN|nan)"""
+    r"""|-?\d++(?:\.\d++)?(?:[eE][-+]?\d++)?|true|false|null|True|False|None|NaN|nan|-?Infinity)"""
     r"""(?P<is_key>\s*+:)?|\Z)""",
     re.DOTALL,
 )
