@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint setup try-wheel
+.PHONY: demo test lint setup try-wheel try-lowest
 
 demo: setup
 	$(BIN)/halu-guard check examples/replies.jsonl
@@ -11,6 +11,9 @@ test: setup
 
 try-wheel: setup
 	sh scripts/try_wheel.sh
+
+try-lowest: setup
+	sh scripts/try_lowest.sh
 
 lint: .venv/installed
 	$(BIN)/ruff check .

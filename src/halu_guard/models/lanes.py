@@ -10,9 +10,13 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import copy_context
+from pathlib import Path
 
 import torch
 from threadpoolctl import ThreadpoolController
+
+_PAUSE = "omp_pause_resource_all"
+_TORCH = Path(torch.__file__).resolve().parent
 
 _log = logging.getLogger("halu_guard")
 _lane = threading.local()
@@ -64,14 +68,17 @@ def fair_share() -> Iterator[None]:
 def _end_thread_pools() -> None:
     """A forked child would wait for ever for GNU OpenMP's threads. Both sides start new ones."""
     for library in _openmp.select(prefix="libgomp").lib_controllers:
-        # Some wheels bundle an older copy, for work that no check does.
-        if pause := getattr(library.dynlib, "omp_pause_resource_all", None):
-            pause(1)
+        if hasattr(library.dynlib, _PAUSE):
+            library.dynlib[_PAUSE](1)
+
+
+def _avoid_lost_threads() -> None:
+    """Those of the tokenizers cannot be ended, nor those of the OpenMP in older torch wheels."""
+    os.environ["TOKENIZERS_PARALLELISM"] = "false"
+    for library in _openmp.select(prefix="libgomp").lib_controllers:
+        if not hasattr(library.dynlib, _PAUSE) and Path(library.filepath).is_relative_to(_TORCH):
+            torch.set_num_threads(1)
 
 
 if hasattr(os, "register_at_fork"):
-    # The tokenizers' threads cannot be ended, so a child does without them.
-    os.register_at_fork(
-        before=_end_thread_pools,
-        after_in_child=lambda: os.environ.update(TOKENIZERS_PARALLELISM="false"),
-    )
+    os.register_at_fork(before=_end_thread_pools, after_in_child=_avoid_lost_threads)
