@@ -1,6 +1,7 @@
 """Use an installed halu-guard, from outside the checkout. The arguments name its extras."""
 
 import ast
+import multiprocessing
 import re
 import sys
 from importlib import metadata
@@ -53,6 +54,15 @@ def core():
     assert "<mark>450" in report._repr_html_()
 
 
+def forked():
+    """Older releases of torch need other care after a fork."""
+    child = multiprocessing.get_context("fork").Process(target=core)
+    child.start()
+    child.join(300)
+    child.kill()
+    assert child.exitcode == 0, "The check failed or hung in a forked process."
+
+
 def langchain():
     from langchain_core.language_models import FakeListChatModel
 
@@ -78,6 +88,7 @@ def ran_the_installed_code():
 
 if __name__ == "__main__":
     extras = [{"langchain": langchain, "llama-index": llama_index}[name] for name in sys.argv[1:]]
-    for step in has_every_file, declares_what_it_imports, core, *extras, ran_the_installed_code:
+    steps = has_every_file, declares_what_it_imports, core, forked
+    for step in *steps, *extras, ran_the_installed_code:
         step()
         print("ok:", step.__name__.replace("_", " "))

@@ -14,6 +14,7 @@ from halu_guard.config import Config
 from halu_guard.models.by_language import ModelsByLanguage
 from halu_guard.schema.errors import HaluGuardError, InputError, ModelError, first_line
 from halu_guard.schema.exchange import Exchange
+from halu_guard.schema.forks import holding_forks
 from halu_guard.schema.formats import read_messages
 from halu_guard.schema.limits import Limits
 from halu_guard.schema.report import ConversationReport, Notice, Report
@@ -40,7 +41,7 @@ class Detector:
         calibration: A file from `halu-guard calibrate` or `train`, in place of the shipped weights.
         signals: Names of the built-in signals to keep, and `Signal` objects to add. With no name
             in the list, all of the preset's stay.
-        device: A torch device; by default a GPU if present, else the CPU.
+        device: A torch device; by default CUDA if present, else the CPU.
         limits: Changes to the limits on an input's size, such as `{"reply": 200_000}`.
         settings: Changes to the preset, such as `proxy="HuggingFaceTB/SmolLM2-360M"`.
     """
@@ -124,6 +125,7 @@ class Detector:
             )
         )
 
+    @holding_forks()
     def load(self) -> None:
         """Download and load every model now, so that the first check does not wait for them."""
         models = self._config.models()
@@ -161,6 +163,7 @@ class Detector:
         built_in = self.with_signals(self._config.built_in)
         built_in.assess(exchange.model_copy(update={"response": response}))
 
+    @holding_forks()
     def assess(self, exchange: Exchange | Mapping[str, Any]) -> Assessment:
         """The report, and the verdict before any calibration, which one is fitted to."""
         # This pulls in spaCy and torch, which `import halu_guard` must not.

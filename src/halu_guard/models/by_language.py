@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from halu_guard.schema.forks import holding_forks
 from halu_guard.schema.settings import Language, Settings
 
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ class ModelsByLanguage:
         self._device = device
         self._made: dict[Language, Models] = {}
 
+    @holding_forks()
     def __call__(self, language: Language = "en") -> "Models":
         """The models for a text in `language`, unless the settings fix the language."""
         from halu_guard.models.bundle import Models
