@@ -7,9 +7,7 @@ from langchain_core.chat_history import BaseChatMessageHistory
 from langchain_core.messages import convert_to_messages
 
 from halu_guard import ConversationReport, Detector, InputError
-from halu_guard.guard.guard import detector_or_default
-from halu_guard.schema.errors import first_line, name_of
-from halu_guard_langchain.messages import as_history
+from halu_guard.plugin import detector_or_default, first_line, name_of
 
 
 def check_history(
@@ -31,4 +29,4 @@ def check_history(
             messages += convert_to_messages([message])
         except (ValueError, KeyError, NotImplementedError) as error:
             raise InputError(f'"messages[{place}]" is no message: {first_line(error)}.') from None
-    return detector_or_default(detector).check_conversation(as_history(messages))
+    return detector_or_default(detector).check_conversation(messages)

@@ -2,32 +2,42 @@
 
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import aclosing, closing
+from functools import partial
 from typing import Any, cast
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, convert_to_messages
-from langchain_core.messages.ai import UsageMetadata, add_usage
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_core.outputs.chat_generation import merge_chat_generation_chunks
 
-from halu_guard.guard.attempts import Policy
-from halu_guard.guard.feedback import Feedback
-from halu_guard.guard.run import AsyncWriting, Draft, Run, Writing
-from halu_guard.schema.exchange import Exchange
+from halu_guard import Exchange
+from halu_guard.plugin import (
+    AsyncWriting,
+    Delivery,
+    Draft,
+    Feedback,
+    GuardedCall,
+    Policy,
+    StreamMode,
+    Writing,
+    read_draft,
+)
+from halu_guard_langchain.again import model_for_words, options_for_words
 from halu_guard_langchain.chunks import Chunks, Tokens, chunk_of
 from halu_guard_langchain.messages import (
     SOURCES_KEY,
     configured_sources,
-    context,
     delivered,
-    logprobs_of,
-    reply_text,
-    uncached,
+    known_from,
+    total_usage,
 )
 
+# Options of our own: the call is `with_structured_output`'s; the tools that only carry an answer.
 STRUCTURED_KEY = "halu_guard_structured"
+ANSWER_TOOLS_KEY = "halu_guard_answer_tools"
 
-_Run = Run[ChatGeneration]
+_Draft = Draft[ChatGeneration]
+_Guarded = GuardedCall[ChatGeneration]
 
 
 class Call:
@@ -36,137 +46,161 @@ class Call:
     def __init__(
         self, model: BaseChatModel, policy: Policy, messages: list[BaseMessage], **options: Any
     ) -> None:
-        self._model = model
-        self._messages = messages
-        self._is_structured = options.pop(STRUCTURED_KEY, False)
-        self._policy = policy.for_structure() if self._is_structured else policy
-        self._known = context(messages, options.pop(SOURCES_KEY, configured_sources()))
+        self._model, self._policy, self._messages = model, policy, messages
+        self._answer_tools = options.pop(ANSWER_TOOLS_KEY, ())
+        has_format = _asks_for_json(options)
+        is_structured = options.pop(STRUCTURED_KEY, False)
+        self._every_call_answers = is_structured and not has_format
+        self._is_json = is_structured or has_format
+        self._known = known_from(messages, options.pop(SOURCES_KEY, configured_sources()))
         Exchange.parse({"response": "", **self._known})  # Refuse bad sources before paying.
         self._options = options
-        self._usage: list[UsageMetadata] = []
+        self._paid_for: list[BaseMessage] = []
 
     def generate(self) -> ChatResult:
         """Each of the model's `n` generations is settled by itself."""
-        runs = [self._start()]
-        first = self._generated(self._model, [])
-        runs += [Run(self._policy) for _ in first.generations[1:]]
-        for run, own in zip(runs, first.generations, strict=True):
+        call = self._start()
+        first = self._generated([])
 
-            def write(more: Feedback, own: ChatGeneration = own) -> Draft[ChatGeneration]:
-                return self._draft(
-                    self._generated(self._model, more).generations[0] if more else own
-                )
+        def write(own: ChatGeneration, feedback: Feedback) -> _Draft:
+            return self._draft(self._generated(feedback).generations[0] if feedback else own)
 
-            run.settle(write, self._sample)
-        return self._result(first, runs)
+        deliveries = [
+            (self._start() if place else call).run(partial(write, own), self._sample)
+            for place, own in enumerate(first.generations)
+        ]
+        return self._result(first, deliveries)
 
     async def agenerate(self) -> ChatResult:
         """`generate` for the event loop."""
-        runs = [self._start()]
-        first = await self._agenerated(self._model, [])
-        runs += [Run(self._policy) for _ in first.generations[1:]]
-        for run, own in zip(runs, first.generations, strict=True):
+        call = self._start()
+        first = await self._agenerated([])
 
-            async def write(more: Feedback, own: ChatGeneration = own) -> Draft[ChatGeneration]:
-                if more:
-                    own = (await self._agenerated(self._model, more)).generations[0]
-                return self._draft(own)
+        async def write(own: ChatGeneration, more: Feedback) -> _Draft:
+            return self._draft((await self._agenerated(more)).generations[0] if more else own)
 
-            await run.asettle(write, self._asample)
-        return self._result(first, runs)
+        deliveries = [
+            await (self._start() if place else call).arun(partial(write, own), self._asample)
+            for place, own in enumerate(first.generations)
+        ]
+        return self._result(first, deliveries)
 
     def stream(self) -> Iterator[ChatGenerationChunk]:
         """The report and the token usage ride on the last chunk."""
-        run, out = self._start(is_streamed=True), Chunks()
+        call, out = self._start(), Chunks()
 
-        def write(more: Feedback) -> Writing[ChatGeneration]:
-            tokens, chunks = Tokens(is_continuation=bool(run.shown)), []
-            if self._model.rate_limiter:
-                self._model.rate_limiter.acquire(blocking=True)
-            for chunk in self._model._stream(self._prompt(more), **self._options):
+        def write(feedback: Feedback) -> Writing[ChatGeneration]:
+            tokens, chunks = Tokens(is_continuation=call.is_continuing), []
+            model, prompt, options = self._request(feedback)
+            if model.rate_limiter:
+                model.rate_limiter.acquire(blocking=True)
+            for chunk in model._stream(prompt, **options):
                 chunks.append(_not_last(chunk))
                 yield from tokens.read(chunks[-1])
             yield self._joined(chunks)
 
-        with closing(run.stream(write, self._sample)) as released:
+        with closing(call.stream(write, self._sample, self._mode)) as released:
             for token in released:
                 yield from out.write(token)
-        yield out.last(run.payload.message, run.result, self._total())
+        yield self._last(out, call.delivery)
 
     async def astream(self) -> AsyncIterator[ChatGenerationChunk]:
         """`stream` for the event loop."""
-        run, out = self._start(is_streamed=True), Chunks()
+        call, out = self._start(), Chunks()
 
-        async def write(more: Feedback) -> AsyncWriting[ChatGeneration]:
-            tokens, chunks = Tokens(is_continuation=bool(run.shown)), []
-            if self._model.rate_limiter:
-                await self._model.rate_limiter.aacquire(blocking=True)
-            stream = self._model._astream(self._prompt(more), **self._options)
-            async with aclosing(cast("Any", stream)):
+        async def write(feedback: Feedback) -> AsyncWriting[ChatGeneration]:
+            tokens, chunks = Tokens(is_continuation=call.is_continuing), []
+            model, prompt, options = self._request(feedback)
+            if model.rate_limiter:
+                await model.rate_limiter.aacquire(blocking=True)
+            async with aclosing(cast("Any", model._astream(prompt, **options))) as stream:
                 async for chunk in stream:
                     chunks.append(_not_last(chunk))
                     for token in tokens.read(chunks[-1]):
                         yield token
             yield self._joined(chunks)
 
-        async with aclosing(run.astream(write, self._asample)) as released:
+        async with aclosing(call.astream(write, self._asample, self._mode)) as released:
             async for token in released:
                 for chunk in out.write(token):
                     yield chunk
-        yield out.last(run.payload.message, run.result, self._total())
+        yield self._last(out, call.delivery)
 
-    def _start(self, *, is_streamed: bool = False) -> _Run:
-        run: _Run = Run(self._policy, is_streamed=is_streamed)
-        run.expect(self._known)
-        return run
+    @property
+    def _is_structured(self) -> bool:
+        return self._is_json or bool(self._answer_tools)
 
-    def _prompt(self, feedback: Feedback) -> list[BaseMessage]:
-        return [*self._messages, *convert_to_messages(feedback)]
+    @property
+    def _mode(self) -> StreamMode:
+        return self._policy.mode_for(is_structured=self._is_structured)
 
-    def _generated(self, model: BaseChatModel, feedback: Feedback) -> ChatResult:
-        result = model._generate_with_cache(self._prompt(feedback), **self._options)
-        self._count(result.generations[0].message)
+    def _start(self) -> _Guarded:
+        options = (getattr(self._model, "model_kwargs", None) or {}) | self._options
+        call: _Guarded = GuardedCall(
+            self._policy, has_tools=bool(options.get("tools") or options.get("functions"))
+        )
+        call.expect(self._known)
+        return call
+
+    def _request(
+        self, feedback: Feedback, *, is_sample: bool = False
+    ) -> tuple[BaseChatModel, list[BaseMessage], dict[str, Any]]:
+        prompt = [*self._messages, *convert_to_messages(feedback)]
+        if not (feedback or is_sample):
+            return self._model, prompt, self._options
+        options = options_for_words(self._options, is_structured=self._is_structured)
+        return model_for_words(self._model, is_sample=is_sample), prompt, options
+
+    def _generated(self, feedback: Feedback, *, is_sample: bool = False) -> ChatResult:
+        model, prompt, options = self._request(feedback, is_sample=is_sample)
+        result = model._generate_with_cache(prompt, **options)
+        self._paid_for.append(result.generations[0].message)
         return result
 
-    async def _agenerated(self, model: BaseChatModel, feedback: Feedback) -> ChatResult:
-        result = await model._agenerate_with_cache(self._prompt(feedback), **self._options)
-        self._count(result.generations[0].message)
+    async def _agenerated(self, feedback: Feedback, *, is_sample: bool = False) -> ChatResult:
+        model, prompt, options = self._request(feedback, is_sample=is_sample)
+        result = await model._agenerate_with_cache(prompt, **options)
+        self._paid_for.append(result.generations[0].message)
         return result
 
-    def _sample(self) -> str | None:
-        return self._draft(self._generated(uncached(self._model), []).generations[0]).text
+    def _sample(self) -> _Draft:
+        return self._draft(self._generated([], is_sample=True).generations[0])
 
-    async def _asample(self) -> str | None:
-        return self._draft((await self._agenerated(uncached(self._model), [])).generations[0]).text
+    async def _asample(self) -> _Draft:
+        return self._draft((await self._agenerated([], is_sample=True)).generations[0])
 
-    def _count(self, message: BaseMessage) -> None:
-        self._usage += filter(None, [getattr(message, "usage_metadata", None)])
+    def _draft(self, generation: ChatGeneration) -> _Draft:
+        message, answers = generation.message, self._answer_tools
+        if self._every_call_answers and isinstance(message, AIMessage):
+            answers = [call["name"] for call in (*message.tool_calls, *message.invalid_tool_calls)]
+        return read_draft(
+            generation, message, self._known, answer_tools=answers, is_json=self._is_json
+        )
 
-    def _total(self) -> UsageMetadata | None:
-        total = None
-        for usage in self._usage:
-            total = add_usage(total, usage)
-        return total
-
-    def _draft(self, generation: ChatGeneration) -> Draft[ChatGeneration]:
-        text = reply_text(generation.message, is_structured=self._is_structured)
-        return Draft(generation, text, self._known | logprobs_of(generation.message))
-
-    def _joined(self, chunks: list[ChatGenerationChunk]) -> Draft[ChatGeneration]:
+    def _joined(self, chunks: list[ChatGenerationChunk]) -> _Draft:
         whole = merge_chat_generation_chunks(chunks) or chunk_of("")
-        self._count(whole.message)
+        self._paid_for.append(whole.message)
         return self._draft(whole)
 
-    def _result(self, first: ChatResult, runs: Sequence[_Run]) -> ChatResult:
+    def _last(self, out: Chunks, delivery: Delivery[ChatGeneration]) -> ChatGenerationChunk:
+        chosen = delivery.draft.payload.message
+        return out.last(chosen, delivery.metadata, total_usage(self._paid_for))
+
+    def _result(
+        self, first: ChatResult, deliveries: Sequence[Delivery[ChatGeneration]]
+    ) -> ChatResult:
         generations = []
-        for run in runs:
-            message = delivered(run.payload.message, run)
+        for delivery in deliveries:
+            message = delivered(delivery.draft.payload.message, delivery)
             if isinstance(message, AIMessage):
-                message.usage_metadata = self._total()
-            is_withheld = run.result and run.result.outcome == "fallback"
-            info = None if is_withheld else run.payload.generation_info
+                message.usage_metadata = total_usage(self._paid_for)
+            info = None if delivery.is_changed else delivery.draft.payload.generation_info
             generations.append(ChatGeneration(message=message, generation_info=info))
         return ChatResult(generations=generations, llm_output=first.llm_output)
+
+
+def _asks_for_json(options: dict[str, Any]) -> bool:
+    return options.get("response_format") not in (None, {"type": "text"})
 
 
 def _not_last(chunk: ChatGenerationChunk) -> ChatGenerationChunk:

@@ -13,18 +13,13 @@ from langchain_core.messages import BaseMessage, HumanMessage
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, Generation, LLMResult
 
 from halu_guard import Detector, Report
-from halu_guard.guard.attempts import Policy
-from halu_guard.guard.guard import detector_or_default
-from halu_guard.guard.reply import Token
-from halu_guard.guard.result import METADATA_KEY
-from halu_guard.guard.run import Run
+from halu_guard.plugin import METADATA_KEY, Known, Watch, detector_or_default, read_draft
 from halu_guard_langchain.chunks import Tokens
 from halu_guard_langchain.messages import (
+    ANNOUNCED_TAG,
     GUARDED_TAG,
     configured_sources,
-    context,
-    logprobs_of,
-    reply_text,
+    known_from,
 )
 
 # An LLM that `on_report` calls inherits the handler, and must not set it off again.
@@ -37,11 +32,10 @@ class _Run:
 
     parent: "_Run | None"
     explicit: Any
-    query: str | None = None
     documents: list[Document] | None = None
     messages: Sequence[BaseMessage] = ()
     below: set[UUID] = field(default_factory=set)
-    check: Run[None] | None = None
+    watch: Watch | None = None
     tokens: Tokens = field(default_factory=lambda: Tokens(is_continuation=False))
 
     def upwards(self) -> Iterator["_Run"]:
@@ -50,11 +44,11 @@ class _Run:
             yield run
             run = run.parent
 
-    def known(self) -> dict[str, Any]:
+    def known(self) -> Known:
         # The nearest run that retrieved: those further up may serve other questions too.
         nearest = next((one for one in self.upwards() if one.documents is not None), self)
         sources = nearest.documents if self.explicit is None else self.explicit
-        return context(self.messages, sources, nearest.query)
+        return known_from(self.messages, sources)
 
 
 class HallucinationCallbackHandler(BaseCallbackHandler):
@@ -68,10 +62,16 @@ class HallucinationCallbackHandler(BaseCallbackHandler):
     def __init__(
         self, detector: Detector | None = None, *, on_report: Callable[[Report], None] | None = None
     ) -> None:
-        self._policy = Policy(detector_or_default(detector))
+        self._detector = detector_or_default(detector)
         self._on_report = on_report
         self._runs: dict[UUID, _Run] = {}
         self._lock = threading.Lock()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {k: v for k, v in vars(self).items() if k not in ("_runs", "_lock")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _runs={}, _lock=threading.Lock())
 
     def on_chain_start(self, serialized: Any, inputs: Any, **run: Any) -> None:
         self._enter(run)
@@ -80,7 +80,7 @@ class HallucinationCallbackHandler(BaseCallbackHandler):
         self._enter(run)
 
     def on_retriever_start(self, serialized: Any, query: str, **run: Any) -> None:
-        self._enter(run).query = query
+        self._enter(run)
 
     def on_chat_model_start(
         self, serialized: Any, messages: list[list[BaseMessage]], **run: Any
@@ -92,10 +92,10 @@ class HallucinationCallbackHandler(BaseCallbackHandler):
 
     def on_llm_new_token(self, token: Any, *, chunk: Any = None, **run: Any) -> None:
         writing = self._runs.get(run["run_id"])
-        if writing and writing.check:
-            is_chat = isinstance(chunk, ChatGenerationChunk)
-            for one in writing.tokens.read(chunk) if is_chat else [Token(str(token))]:
-                writing.check.hear(one)
+        if writing and writing.watch:
+            if isinstance(chunk, ChatGenerationChunk):
+                token = "".join(one.text for one in writing.tokens.read(chunk))
+            writing.watch.hear(str(token))
 
     def on_retriever_end(self, documents: Sequence[Document], **run: Any) -> None:
         ended = self._leave(run)
@@ -103,15 +103,14 @@ class HallucinationCallbackHandler(BaseCallbackHandler):
             for above in ended.upwards() if ended else ():
                 found = above.documents or []
                 above.documents = [*found, *(one for one in documents if one not in found)]
-                above.query = above.query or (ended.query if ended else None)
 
     def on_llm_end(self, response: LLMResult, **run: Any) -> None:
         ended = self._leave(run)
-        if ended is None or _reporting.get():
+        if ended is None or _reporting.get() or ANNOUNCED_TAG in (run.get("tags") or ()):
             return
-        check, known = ended.check, ended.known()
+        watch, known = ended.watch, ended.known()
         for one in response.generations[0]:
-            self._hand_over(_checked(check, one, known) if check else _guards_report(one))
+            self._hand_over(_checked(watch, one, known) if watch else _guards_report(one))
 
     def on_custom_event(self, name: str, data: Any, **run: Any) -> None:
         if name == METADATA_KEY and not _reporting.get():
@@ -128,8 +127,8 @@ class HallucinationCallbackHandler(BaseCallbackHandler):
         started = self._enter(run)
         started.messages = messages
         if GUARDED_TAG not in (run.get("tags") or ()) and not _reporting.get():
-            started.check = Run(self._policy)
-            started.check.expect(started.known())
+            started.watch = Watch(self._detector)
+            started.watch.expect(started.known())
 
     def _enter(self, run: dict[str, Any]) -> _Run:
         with self._lock:
@@ -156,12 +155,12 @@ class HallucinationCallbackHandler(BaseCallbackHandler):
                 _reporting.reset(token)
 
 
-def _checked(check: Run[None], generation: Generation, known: dict[str, Any]) -> Report | None:
+def _checked(watch: Watch, generation: Generation, known: Known) -> Report | None:
     message = generation.message if isinstance(generation, ChatGeneration) else None
-    text = reply_text(message) if message else generation.text
-    if text is None:
+    draft = read_draft(None, message or generation.text, known)
+    if draft.is_bare_call:
         return None
-    result = check.judge(text, known | (logprobs_of(message) if message else {}))
+    result = watch.result(draft.text, draft.known)
     # An LLM cache shares these dicts with later calls, so they are replaced, not written to.
     generation.generation_info = (generation.generation_info or {}) | result.metadata
     if message:

@@ -13,12 +13,12 @@ from langchain_core.runnables import (
     RunnableParallel,
     RunnableSequence,
 )
+from langchain_core.tools import StructuredTool
 from pydantic import PrivateAttr
 
 from halu_guard import Guard, InputError
-from halu_guard.guard.attempts import Policy
-from halu_guard.guard.guard import policy_of
-from halu_guard_langchain.call import STRUCTURED_KEY, Call
+from halu_guard.plugin import Policy, policy_of
+from halu_guard_langchain.call import ANSWER_TOOLS_KEY, STRUCTURED_KEY, Call
 from halu_guard_langchain.messages import GUARDED_TAG, SOURCES_KEY, configured_sources
 
 
@@ -73,8 +73,10 @@ class GuardedChatModel(BaseChatModel):
         return self._model.get_token_ids(text)
 
     def bind_tools(self, tools: Sequence[Any], **kwargs: Any) -> Runnable[Any, AIMessage]:
-        """The wrapped model formats the tools. A tool call is delivered without a verdict."""
-        return self._in_place_of_model(self._model.bind_tools(tools, **kwargs))
+        """The wrapped model formats the tools. Only the first draft's calls are delivered."""
+        answers = [tool.name for tool in tools if _only_carries_an_answer(tool)]
+        options = {ANSWER_TOOLS_KEY: answers} if answers else {}
+        return self._in_place_of_model(self._model.bind_tools(tools, **kwargs), **options)
 
     def with_structured_output(self, schema: Any, **kwargs: Any) -> Runnable[Any, Any]:
         """The fields are checked. With `include_raw=True` the raw message has the report."""
@@ -154,6 +156,11 @@ class GuardedChatModel(BaseChatModel):
 
 _INHERITED = ("callbacks", "tags", "metadata", "profile", "output_version")
 _FOR_THE_RUN = ("run_manager", "ls_structured_output_format", "structured_output_format")
+
+
+def _only_carries_an_answer(tool: object) -> bool:
+    """An agent's `ToolStrategy` makes such a tool of its schema, with nothing to run."""
+    return type(tool) is StructuredTool and tool.func is None and tool.coroutine is None
 
 
 def _with_sources(config: RunnableConfig | None, options: dict[str, Any]) -> dict[str, Any]:

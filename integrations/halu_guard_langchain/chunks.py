@@ -7,11 +7,11 @@ from langchain_core.messages.ai import UsageMetadata
 from langchain_core.messages.base import merge_content
 from langchain_core.outputs import ChatGenerationChunk
 
-from halu_guard.guard.reply import Token
-from halu_guard.guard.result import GuardResult
-from halu_guard_langchain.messages import content_text, is_text
+from halu_guard.plugin import Token, words_of
+from halu_guard_langchain.messages import is_text
 
 _BETWEEN_BLOCKS = object()
+_NO_TEXT = {"type": "reasoning", "reasoning": ""}
 
 
 def chunk_of(content: Any, **fields: Any) -> ChatGenerationChunk:
@@ -22,8 +22,8 @@ def chunk_of(content: Any, **fields: Any) -> ChatGenerationChunk:
 class Tokens:
     """Reads one reply, so that its tokens spell the text of its merged chunks.
 
-    A continuation becomes part of another reply's message, so it keeps only its text, its tool
-    calls and how it ended.
+    A continuation becomes part of another reply's message, so it keeps only its text and how
+    it ended.
     """
 
     def __init__(self, *, is_continuation: bool) -> None:
@@ -32,22 +32,29 @@ class Tokens:
         self._length = 0
 
     def read(self, chunk: ChatGenerationChunk) -> list[Token]:
-        """A token has one content block at most, so that it can be cut anywhere."""
-        content = chunk.message.content
-        if isinstance(content, str) or len(content) < 2:
-            return self._read(chunk)
-        parts = [chunk_of([block], id=chunk.message.id) for block in content[:-1]]
-        return [t for part in (*parts, _with(chunk, content[-1:])) for t in self._read(part)]
+        """A token with text has one block and no call, so that it can be cut or dropped."""
+        message = chunk.message
+        pieces = [message.content]
+        if isinstance(message.content, list) and message.content:
+            pieces = [[block] for block in message.content]
+        if getattr(message, "tool_call_chunks", None) and _words(pieces[-1]):
+            pieces.append(message.content[:0])
+        parts = [chunk_of(piece, id=message.id) for piece in pieces[:-1]]
+        parts.append(_with(chunk, pieces[-1]) if parts else chunk)
+        return [token for part in parts for token in self._read(part)]
 
     def _read(self, chunk: ChatGenerationChunk) -> list[Token]:
         content = chunk.message.content
-        own = content_text(content)
+        own = _words(content)
         self._content = content if self._content is None else merge_content(self._content, content)
-        added = content_text(self._content)[self._length :]
-        self._length += len(added)
+        gap = ""
+        if own:
+            whole = _words(self._content)
+            gap = "\n" if len(whole) > self._length + len(own) else ""
+            self._length = len(whole)
         if self._is_continuation:
-            return [Token(added, _bare(chunk, added))]
-        return [Token("\n", _BETWEEN_BLOCKS)] * (len(added) > len(own)) + [Token(own, chunk)]
+            return [Token(gap + own, _bare(chunk, gap + own))]
+        return [Token(gap, _BETWEEN_BLOCKS)] * len(gap) + [Token(own, chunk)]
 
 
 class Chunks:
@@ -72,10 +79,10 @@ class Chunks:
         return [_with(chunk, content, usage_metadata=None)]
 
     def last(
-        self, chosen: BaseMessage, result: GuardResult | None, usage: UsageMetadata | None
+        self, chosen: BaseMessage, report: dict[str, Any], usage: UsageMetadata | None
     ) -> ChatGenerationChunk:
         """It names the model if no released chunk did, since usage is counted by that name."""
-        metadata = result.metadata if result else {}
+        metadata = dict(report)
         if not self._is_named and (name := chosen.response_metadata.get("model_name")):
             metadata["model_name"] = name
         fields = {"response_metadata": metadata, "usage_metadata": usage, "chunk_position": "last"}
@@ -95,6 +102,13 @@ class Chunks:
         return [(self._block if token.part == "head" else block) | {"text": token.text}]
 
 
+def _words(content: str | list[Any]) -> str:
+    """A block other than text may still be half written, and only parts the texts around it."""
+    if isinstance(content, str):
+        return content
+    return words_of([one if is_text(one) else _NO_TEXT for one in content])
+
+
 def _with(chunk: ChatGenerationChunk, content: Any, **changes: Any) -> ChatGenerationChunk:
     message = chunk.message.model_copy(update={"content": content, **changes})
     return ChatGenerationChunk(message=message, generation_info=chunk.generation_info)
@@ -102,5 +116,4 @@ def _with(chunk: ChatGenerationChunk, content: Any, **changes: Any) -> ChatGener
 
 def _bare(chunk: ChatGenerationChunk, text: str) -> ChatGenerationChunk:
     metadata = {k: v for k, v in chunk.message.response_metadata.items() if k.endswith("_reason")}
-    calls = getattr(chunk.message, "tool_call_chunks", [])
-    return chunk_of(text, response_metadata=metadata, tool_call_chunks=calls)
+    return chunk_of(text, response_metadata=metadata)

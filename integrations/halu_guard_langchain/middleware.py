@@ -1,41 +1,43 @@
 """The guard for an agent made by `create_agent`."""
 
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import aclosing, closing, contextmanager
 from dataclasses import replace
 from typing import Any
 
-from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
-from langchain_core.callbacks import adispatch_custom_event, dispatch_custom_event
-from langchain_core.messages import convert_to_messages
-from langchain_core.runnables import RunnableConfig
-from langchain_core.runnables.config import ensure_config, merge_configs, var_child_runnable_config
-from langgraph.constants import TAG_NOSTREAM
-
-from halu_guard import Guard, GuardError
-from halu_guard.guard.attempts import Policy
-from halu_guard.guard.feedback import Feedback
-from halu_guard.guard.guard import policy_of
-from halu_guard.guard.result import METADATA_KEY
-from halu_guard.guard.run import Draft, Run
-from halu_guard_langchain.messages import (
-    GUARDED_TAG,
-    configured_sources,
-    context,
-    delivered,
-    logprobs_of,
-    reply_text,
-    uncached,
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    ModelRequest,
+    ModelResponse,
+    ToolCallRequest,
 )
-from halu_guard_langchain.tap import Tap
+from langchain_core.callbacks import adispatch_custom_event, dispatch_custom_event
+from langchain_core.documents import Document
+from langchain_core.messages import ToolMessage, convert_to_messages
 
+from halu_guard import Guard
+from halu_guard.plugin import (
+    METADATA_KEY,
+    Delivery,
+    Draft,
+    Feedback,
+    GuardedCall,
+    policy_of,
+    read_draft,
+    words_of,
+)
+from halu_guard_langchain.again import is_run_by_application, model_for_words, options_for_words
+from halu_guard_langchain.messages import configured_sources, delivered, known_from
+from halu_guard_langchain.relay import Event, Relay
+
+_Request = ModelRequest[Any]
 _Response = ModelResponse[Any]
 
 
 class GuardMiddleware(AgentMiddleware):
-    """Checks each answer against the tool results and the history before it enters the state.
+    """Checks what the model says against the tool results and the history, before it is seen.
 
-    The report is in the answer's `response_metadata["halu_guard"]`, and in a custom event of that
+    The report is in the message's `response_metadata["halu_guard"]`, and in a custom event of that
     name.
     """
 
@@ -43,93 +45,139 @@ class GuardMiddleware(AgentMiddleware):
         self._policy = policy_of(guard)
 
     def wrap_model_call(
-        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], _Response]
+        self, request: _Request, handler: Callable[[_Request], _Response]
     ) -> _Response:
-        """Call the model until its answer passes."""
-        step = _Step(self._policy, request)
+        """Call the model until its words pass."""
+        step = self._step(request, is_async=False)
+        relay = step.relay
 
-        def write(feedback: Feedback) -> Draft[_Response]:
-            with step.drafting(feedback) as asked:
+        def write(feedback: Feedback, *, is_sample: bool = False) -> Draft[_Response]:
+            with step.asking(feedback, is_sample=is_sample) as asked:
                 return step.draft(handler(asked))
 
-        def sample() -> str | None:
-            with step.sampling() as asked:
-                return step.draft(handler(asked)).text
-
-        _, result = step.run.settle(write, sample, step.tap.send)
-        if result:
-            dispatch_custom_event(METADATA_KEY, result.metadata[METADATA_KEY])
-        return step.response()
+        released = step.call.stream(write, lambda: write([], is_sample=True), relay.mode)
+        try:
+            with closing(released):
+                for token in released:
+                    relay.tell(relay.released(token))
+        except BaseException as error:
+            relay.tell(relay.failed(error))
+            raise
+        response, events = step.ended()
+        relay.tell(events)
+        if metadata := step.call.delivery.metadata:
+            dispatch_custom_event(METADATA_KEY, metadata[METADATA_KEY])
+        return response
 
     async def awrap_model_call(
-        self,
-        request: ModelRequest[Any],
-        handler: Callable[[ModelRequest[Any]], Awaitable[_Response]],
+        self, request: _Request, handler: Callable[[_Request], Awaitable[_Response]]
     ) -> _Response:
         """`wrap_model_call` for the event loop."""
-        step = _Step(self._policy, request)
+        step = self._step(request, is_async=True)
+        relay = step.relay
 
-        async def write(feedback: Feedback) -> Draft[_Response]:
-            with step.drafting(feedback) as asked:
+        async def write(feedback: Feedback, *, is_sample: bool = False) -> Draft[_Response]:
+            with step.asking(feedback, is_sample=is_sample) as asked:
                 return step.draft(await handler(asked))
 
-        async def sample() -> str | None:
-            with step.sampling() as asked:
-                return step.draft(await handler(asked)).text
+        released = step.call.astream(write, lambda: write([], is_sample=True), relay.mode)
+        try:
+            async with aclosing(released):
+                async for token in released:
+                    await relay.atell(relay.released(token))
+        except BaseException as error:
+            await relay.atell(relay.failed(error))
+            raise
+        response, events = step.ended()
+        await relay.atell(events)
+        if metadata := step.call.delivery.metadata:
+            await adispatch_custom_event(METADATA_KEY, metadata[METADATA_KEY])
+        return response
 
-        _, result = await step.run.asettle(write, sample, step.tap.send)
-        if result:
-            await adispatch_custom_event(METADATA_KEY, result.metadata[METADATA_KEY])
-        return step.response()
+    def wrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]
+    ) -> Any:
+        """Check the result of a `return_direct` tool, which is the agent's answer."""
+        result = handler(request)
+        if (draft := _direct_answer(request, result)) is None:
+            return result
+        delivery = GuardedCall[ToolMessage](self._policy).settle(draft)
+        dispatch_custom_event(METADATA_KEY, delivery.metadata[METADATA_KEY])
+        return _delivered_directly(delivery)
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]
+    ) -> Any:
+        """`wrap_tool_call` for the event loop."""
+        result = await handler(request)
+        if (draft := _direct_answer(request, result)) is None:
+            return result
+        delivery = await GuardedCall[ToolMessage](self._policy).asettle(draft)
+        await adispatch_custom_event(METADATA_KEY, delivery.metadata[METADATA_KEY])
+        return _delivered_directly(delivery)
+
+    def _step(self, request: _Request, *, is_async: bool) -> "_Step":
+        has_format = request.response_format is not None
+        call: GuardedCall[_Response] = GuardedCall(
+            self._policy, has_tools=bool(request.tools) or has_format
+        )
+        mode = self._policy.mode_for(is_structured=has_format)
+        return _Step(call, Relay(call, request.model, mode, is_async=is_async), request)
 
 
 class _Step:
     """One answer or tool call of the agent."""
 
-    def __init__(self, policy: Policy, request: ModelRequest[Any]) -> None:
-        self._request = request
-        self._passes = policy.stream == "pass"
+    def __init__(self, call: GuardedCall[_Response], relay: Relay, request: _Request) -> None:
+        self.call, self.relay = call, relay
+        self._request = request.override(model=relay.model)
         system = [request.system_message] if request.system_message else []
-        self._known = context([*system, *request.messages], configured_sources())
-        # Under a response format the text may be JSON, of which no part can go out alone.
-        is_streamed = self._passes or request.response_format is None
-        self.run: Run[_Response] = Run(policy, is_streamed=is_streamed)
-        self.run.expect(self._known)
-        self.tap = Tap(self.run)
+        self._known = known_from([*system, *request.messages], configured_sources())
+        call.expect(self._known)
 
     @contextmanager
-    def drafting(self, feedback: Feedback) -> Iterator[ModelRequest[Any]]:
-        messages: list[Any] = [*self._request.messages, *convert_to_messages(feedback)]
-        tags = [GUARDED_TAG] if self._passes else [GUARDED_TAG, TAG_NOSTREAM]
-        with _configured({"tags": tags, "callbacks": [self.tap]}):
-            yield self._request.override(messages=messages)
-
-    @contextmanager
-    def sampling(self) -> Iterator[ModelRequest[Any]]:
-        with _configured({"tags": [GUARDED_TAG, TAG_NOSTREAM]}):
-            yield self._request.override(model=uncached(self._request.model))
+    def asking(self, feedback: Feedback, *, is_sample: bool) -> Iterator[_Request]:
+        request = self._request
+        if feedback or is_sample:
+            messages: list[Any] = [*request.messages, *convert_to_messages(feedback)]
+            request = request.override(
+                messages=messages,
+                model=model_for_words(request.model, is_sample=is_sample),
+                model_settings=options_for_words(request.model_settings, is_structured=False),
+                tools=list(filter(is_run_by_application, request.tools)),
+                tool_choice=None,
+            )
+        with self.relay.hiding(is_sample=is_sample):
+            yield request
 
     def draft(self, response: _Response) -> Draft[_Response]:
-        message = response.result[0]
-        text = reply_text(message, is_structured=response.structured_response is not None)
-        return Draft(response, text, self._known | logprobs_of(message))
+        message, *results = response.result
+        is_parsed = response.structured_response is not None
+        answers = [one.name or "" for one in results if is_parsed]
+        return read_draft(response, message, self._known, answer_tools=answers, is_json=is_parsed)
 
-    def response(self) -> _Response:
-        response, result = self.run.payload, self.run.result
-        if result and result.outcome == "fallback" and response.structured_response is not None:
-            raise GuardError(
-                "The structured answer is withheld, and a fallback text cannot stand in for it. "
-                "This error's `attempts` holds each answer with its report.",
-                result.attempts,
-            )
-        message = self.tap.end(delivered(response.result[0], self.run))
-        return replace(response, result=[message, *response.result[1:]])
+    def ended(self) -> tuple[_Response, list[Event]]:
+        delivery = self.call.delivery
+        chosen, *results = delivery.draft.payload.result
+        message, events = self.relay.ended(delivered(chosen, delivery), delivery.metadata)
+        return replace(delivery.draft.payload, result=[message, *results]), events
 
 
-@contextmanager
-def _configured(more: RunnableConfig) -> Iterator[None]:
-    token = var_child_runnable_config.set(merge_configs(ensure_config(), more))
-    try:
-        yield
-    finally:
-        var_child_runnable_config.reset(token)
+def _direct_answer(request: ToolCallRequest, result: object) -> Draft[ToolMessage] | None:
+    """It is held to the documents that the tool gives as its artifact, or else to itself."""
+    is_direct = request.tool is not None and request.tool.return_direct
+    if not (is_direct and isinstance(result, ToolMessage) and result.status == "success"):
+        return None
+    artifact = result.artifact if isinstance(result.artifact, list) else [result.artifact]
+    documents = [one for one in artifact if isinstance(one, Document)]
+    state = request.state
+    messages = state["messages"] if isinstance(state, dict) else state.messages
+    known = known_from(messages, documents) if documents else known_from([*messages, result])
+    return Draft(result, words_of(result.content), known)
+
+
+def _delivered_directly(delivery: Delivery[ToolMessage]) -> ToolMessage:
+    message = delivery.draft.payload
+    content = delivery.text if delivery.is_changed else message.content
+    metadata = message.response_metadata | delivery.metadata
+    return message.model_copy(update={"content": content, "response_metadata": metadata})

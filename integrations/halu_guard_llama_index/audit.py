@@ -7,8 +7,7 @@ from llama_index.core.llms import ChatMessage
 from llama_index.core.memory import BaseMemory
 
 from halu_guard import ConversationReport, Detector, InputError
-from halu_guard.guard.guard import detector_or_default
-from halu_guard_llama_index.convert import as_history
+from halu_guard.plugin import detector_or_default
 
 _Stored = BaseMemory | Sequence[ChatMessage]
 
@@ -18,7 +17,7 @@ def check_memory(memory: _Stored, detector: Detector | None = None) -> Conversat
     messages = memory.get_all() if isinstance(memory, BaseMemory) else memory
     if not isinstance(messages, Sequence) or not all(isinstance(m, ChatMessage) for m in messages):
         raise InputError("Pass a Memory, or a list of ChatMessage such as engine.chat_history.")
-    return detector_or_default(detector).check_conversation(as_history(messages))
+    return detector_or_default(detector).check_conversation(messages)
 
 
 async def acheck_memory(memory: _Stored, detector: Detector | None = None) -> ConversationReport:

@@ -15,15 +15,11 @@ from llama_index.core.llms import ChatMessage, ChatResponse
 from llama_index.core.memory import BaseMemory
 
 from halu_guard import Guard, InputError
-from halu_guard.guard.feedback import Feedback
-from halu_guard.guard.guard import policy_of
-from halu_guard.guard.run import AsyncWriting, Run, Writing
-from halu_guard.schema.errors import name_of
+from halu_guard.plugin import name_of, policy_of
 from halu_guard_llama_index import streams
 from halu_guard_llama_index.turn import Turn
 
 _History = list[ChatMessage] | None
-_POLL_SECONDS = 0.005
 
 
 @dataclass
@@ -58,54 +54,51 @@ class GuardedChatEngine(BaseChatEngine):
         self._engine.reset()
 
     def chat(self, message: str, chat_history: _History = None) -> AgentChatResponse:
-        """Have the engine answer until its reply passes."""
-        turn = self._turn(message, chat_history, self._memory.get_all(), is_streamed=False)
-        turn.run.settle(turn.write, turn.sample)
+        """Have the engine answer, and its LLM write again until the reply passes."""
+        turn = Turn(self._engine, self._policy, message, chat_history, self._memory.get_all())
+        with turn.recording.active():
+            turn.first = turn.engine.chat(message)
+        turn.call.run(turn.write)
         response = turn.delivered()
         turn.commit(response.response)
         return response
 
     async def achat(self, message: str, chat_history: _History = None) -> AgentChatResponse:
         """`chat` for the event loop."""
-        turn = self._turn(message, chat_history, await self._memory.aget_all(), is_streamed=False)
-        await turn.run.asettle(turn.awrite, turn.asample)
+        stored = await self._memory.aget_all()
+        turn = Turn(self._engine, self._policy, message, chat_history, stored)
+        with turn.recording.active():
+            turn.first = await turn.engine.achat(message)
+        await turn.call.arun(turn.awrite)
         response = turn.delivered()
         await turn.acommit(response.response)
         return response
 
     def stream_chat(self, message: str, chat_history: _History = None) -> GuardedChatStream:
         """A reply that is not held is stored once it has been read to its end."""
-        turn = self._turn(message, chat_history, self._memory.get_all(), is_streamed=True)
-        first = turn.open([])
-        stream = GuardedChatStream(sources=first.sources, source_nodes=first.source_nodes)
+        turn = Turn(self._engine, self._policy, message, chat_history, self._memory.get_all())
+        with turn.recording.active():
+            turn.first = turn.engine.stream_chat(message)
+        stream = GuardedChatStream(sources=turn.first.sources, source_nodes=turn.first.source_nodes)
 
-        def write(feedback: Feedback) -> Writing[Any]:
-            stock = turn.open(feedback) if feedback else first
-            return streams.writing(_tokens(stock), partial(turn.draft, stock))
-
-        def finish() -> None:
-            _settle(stream, turn)
+        def finish(text: str) -> None:
+            _settle(stream, turn, text)
             turn.commit(stream.response)
 
-        texts = streams.texts(turn.run.stream(write, turn.sample), finish)
+        texts = streams.texts(turn.call.stream(turn.write), finish)
         stream.chat_stream = _deltas(streams.replay(list(texts)) if self._holds else texts)
         return stream
 
     async def astream_chat(self, message: str, chat_history: _History = None) -> GuardedChatStream:
         """`stream_chat` for the event loop."""
-        turn = self._turn(message, chat_history, await self._memory.aget_all(), is_streamed=True)
-        first = await turn.aopen([])
-        stream = GuardedChatStream(sources=first.sources, source_nodes=first.source_nodes)
-
-        async def write(feedback: Feedback) -> AsyncWriting[Any]:
-            stock = await turn.aopen(feedback) if feedback else first
-            writing = streams.awriting(stock.async_response_gen(), partial(turn.draft, stock))
-            async with aclosing(writing):
-                async for written in writing:
-                    yield written
+        stored = await self._memory.aget_all()
+        turn = Turn(self._engine, self._policy, message, chat_history, stored)
+        with turn.recording.active():
+            turn.first = await turn.engine.astream_chat(message)
+        stream = GuardedChatStream(sources=turn.first.sources, source_nodes=turn.first.source_nodes)
 
         async def read() -> streams.AsyncTokens:
-            released = turn.run.astream(write, turn.asample)
+            released = turn.call.astream(turn.awrite)
             async with aclosing(streams.atexts(released, partial(_settle, stream, turn))) as texts:
                 async for text in texts:
                     yield text
@@ -119,31 +112,12 @@ class GuardedChatEngine(BaseChatEngine):
     def _holds(self) -> bool:
         return self._policy.stream == "hold"
 
-    def _turn(
-        self, message: str, given: _History, stored: list[ChatMessage], *, is_streamed: bool
-    ) -> Turn:
-        run: Run[Any] = Run(self._policy, is_streamed=is_streamed)
-        history = stored if given is None else given
-        return Turn(self._engine, self._memory, message, given, history, run)
 
-
-def _settle(stream: GuardedChatStream, turn: Turn) -> None:
+def _settle(stream: GuardedChatStream, turn: Turn, text: str) -> None:
     response = turn.delivered()
-    stream.response = turn.run.text.strip()
+    stream.response = text.strip()
     stream.sources, stream.source_nodes = response.sources, response.source_nodes
     stream.metadata.update(response.metadata or {})
-
-
-def _tokens(stock: StreamingAgentChatResponse) -> streams.Tokens:
-    """`response_gen` spins while it waits, which would take a core from the checks."""
-    writer = stock.write_response_to_history_thread
-    with closing(stock.response_gen) as tokens:
-        while True:
-            while writer and writer.is_alive() and stock.queue.empty():
-                writer.join(_POLL_SECONDS)
-            if (token := next(tokens, None)) is None:
-                return
-            yield token
 
 
 def _deltas(tokens: streams.Tokens) -> Generator[ChatResponse, None, None]:

@@ -9,8 +9,7 @@ from llama_index.core.base.response.schema import AsyncStreamingResponse, Stream
 from llama_index.core.evaluation import BaseEvaluator, EvaluationResult
 
 from halu_guard import Detector
-from halu_guard.guard.attempts import Policy
-from halu_guard.guard.guard import detector_or_default
+from halu_guard.plugin import Watch, detector_or_default
 from halu_guard_llama_index.convert import answered, as_sources, text_of
 
 
@@ -24,7 +23,7 @@ class HallucinationEvaluator(BaseEvaluator):
     """`score` is the probability that the answer holds no hallucination, so 1 is good."""
 
     def __init__(self, detector: Detector | None = None) -> None:
-        self._policy = Policy(detector_or_default(detector))
+        self._detector = detector_or_default(detector)
 
     def _get_prompts(self) -> dict[str, Any]:
         return {}
@@ -41,7 +40,8 @@ class HallucinationEvaluator(BaseEvaluator):
     ) -> ReportedEvaluation:
         """No claim, no contexts or a failed check gives an `invalid_result`."""
         known = {"prompt": query, "sources": contexts}
-        result = await asyncio.to_thread(self._policy.judge, answered(response or ""), known)
+        watch = Watch(self._detector)
+        result = await asyncio.to_thread(watch.result, answered(response or ""), known)
         report = result.report
         reason = report.error.message if report.error else None
         if report.status == "no_claims":

@@ -7,27 +7,20 @@ from functools import partial
 from typing import Any
 
 from llama_index.core.base.response.schema import RESPONSE_TYPE
-from llama_index.core.bridge.pydantic import PrivateAttr
+from llama_index.core.bridge.pydantic import BaseModel, PrivateAttr
 from llama_index.core.llms import ChatMessage
 from llama_index.core.memory import BaseMemory
 from llama_index.core.postprocessor.types import BaseNodePostprocessor
 from llama_index.core.schema import NodeWithScore, QueryBundle
 
 from halu_guard import Detector, GuardResult, InputError, Report
-from halu_guard.guard.attempts import Policy
-from halu_guard.guard.guard import detector_or_default
-from halu_guard.guard.result import METADATA_KEY
-from halu_guard.guard.run import Run
-from halu_guard.schema.report import Notice
+from halu_guard.plugin import METADATA_KEY, Watch, detector_or_default, passage_conflicts
 from halu_guard_llama_index import streams
-from halu_guard_llama_index.conflicts import node_conflicts
-from halu_guard_llama_index.convert import answered, as_history, as_sources, text_of
+from halu_guard_llama_index.convert import answered, as_sources, text_of
 from halu_guard_llama_index.watching import is_guarded, watch
 
-_PENDING = Notice(
-    code="pending",
-    message="The answer is not checked yet. Read its stream to the end, or after `aquery` use "
-    "`await postprocessor.areport(response)`.",
+_HOW_TO_WAIT = (
+    "Read its stream to the end, or after `aquery` use `await postprocessor.areport(response)`."
 )
 
 _log = logging.getLogger("halu_guard")
@@ -41,7 +34,7 @@ class HallucinationPostprocessor(BaseNodePostprocessor):
     `metadata["halu_guard"]`.
     """
 
-    _policy: Policy = PrivateAttr()
+    _detector: Detector = PrivateAttr()
     _memory: BaseMemory | None = PrivateAttr()
     _on_report: Callable[[Report], None] | None = PrivateAttr()
 
@@ -54,9 +47,16 @@ class HallucinationPostprocessor(BaseNodePostprocessor):
         **fields: Any,
     ) -> None:
         super().__init__(**fields)
-        self._policy = Policy(detector_or_default(detector))
+        self._detector = detector_or_default(detector)
         self._memory = memory
         self._on_report = on_report
+
+    def __getstate__(self) -> dict[str, Any]:
+        # LlamaIndex's own pair would drop the detector, and build a default one in its place.
+        return BaseModel.__getstate__(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        BaseModel.__setstate__(self, state)
 
     @classmethod
     def class_name(cls) -> str:
@@ -89,25 +89,26 @@ class HallucinationPostprocessor(BaseNodePostprocessor):
         return scored
 
     def _scored(self, nodes: list[NodeWithScore], known: dict[str, Any]) -> list[NodeWithScore]:
-        detector = self._policy.detector.with_signals(["history"])
-        scores = node_conflicts(nodes, known["prompt"] or "", known["history"], detector)
+        passages = [(one.node.node_id, one.node.get_content()) for one in nodes]
+        scores = passage_conflicts(
+            passages, known["prompt"] or "", known["history"], self._detector
+        )
         return [_with_score(one, score) for one, score in zip(nodes, scores, strict=True)]
 
     def _watch(self, nodes: list[NodeWithScore], known: dict[str, Any], *, is_async: bool) -> None:
-        run: Run[None] = Run(self._policy)
+        answer = Watch(self._detector)
         if not is_guarded():
-            run.expect(known | {"sources": as_sources(nodes)})
-        watch(nodes, partial(self._answered, run, known, is_async=is_async))
+            answer.expect(known | {"sources": as_sources(nodes)})
+        watch(nodes, partial(self._answered, answer, known, is_async=is_async))
 
     def _answered(
-        self, run: Run[None], known: dict[str, Any], response: RESPONSE_TYPE, *, is_async: bool
+        self, answer: Watch, known: dict[str, Any], response: RESPONSE_TYPE, *, is_async: bool
     ) -> None:
-        pending = self._policy.detector.error_report(_PENDING)
-        _attach(response, GuardResult("", pending, [], "error"))
+        _attach(response, answer.pending(_HOW_TO_WAIT))
 
         def finish(text: str) -> None:
             sources = as_sources(response.source_nodes)
-            result = run.judge(answered(text), known | {"sources": sources})
+            result = answer.result(answered(text), known | {"sources": sources})
             _attach(response, result)
             try:
                 if self._on_report:
@@ -116,8 +117,7 @@ class HallucinationPostprocessor(BaseNodePostprocessor):
                 _log.exception("on_report failed")
 
         if isinstance(response, streams.Streamed):
-            run.begin()
-            streams.at_end(response, run.hear, finish)
+            streams.at_end(response, answer.hear, finish)
         elif is_async:
             # The instrumentation calls us on the event loop and cannot wait.
             check = asyncio.ensure_future(asyncio.to_thread(finish, text_of(response)))
@@ -131,7 +131,7 @@ _CHECK = "_halu_guard_check"
 
 
 def _known(query: QueryBundle | None, memory: list[ChatMessage]) -> dict[str, Any]:
-    return {"prompt": query.query_str if query else None, "history": as_history(memory)}
+    return {"prompt": query.query_str if query else None, "history": memory}
 
 
 def _attach(response: RESPONSE_TYPE, result: GuardResult) -> None:

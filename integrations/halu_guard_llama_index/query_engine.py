@@ -1,5 +1,6 @@
 """A query engine that checks another's answers, and has flagged ones written again."""
 
+import copy
 from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
@@ -17,16 +18,27 @@ from llama_index.core.query_engine import RetrieverQueryEngine
 from llama_index.core.schema import NodeWithScore, QueryBundle
 
 from halu_guard import Guard, InputError
-from halu_guard.guard.attempts import Policy
-from halu_guard.guard.feedback import Feedback
-from halu_guard.guard.guard import policy_of
-from halu_guard.guard.run import AsyncWriting, Draft, Run, Writing
-from halu_guard.guard.threads import in_thread
-from halu_guard.schema.errors import name_of
+from halu_guard.plugin import (
+    AsyncWriting,
+    Draft,
+    Feedback,
+    GuardedCall,
+    Known,
+    Policy,
+    Writing,
+    awriting,
+    in_thread,
+    name_of,
+    policy_of,
+    writing,
+)
 from halu_guard_llama_index import streams
-from halu_guard_llama_index.convert import answered, as_sources, text_of
+from halu_guard_llama_index.convert import answered, as_instructions, as_sources, text_of
+from halu_guard_llama_index.llm_call import LLMCall, without_own_tools
 from halu_guard_llama_index.preparing import announcing
-from halu_guard_llama_index.watching import unwatched
+from halu_guard_llama_index.recording import Recording
+
+_ANSWER_TEMPLATES = ("text_qa_template", ":summary_template")
 
 
 class GuardedQueryEngine(BaseQueryEngine):
@@ -50,139 +62,139 @@ class GuardedQueryEngine(BaseQueryEngine):
         return self._engine.retrieve(query_bundle)
 
     def _query(self, query_bundle: QueryBundle) -> RESPONSE_TYPE:
-        call = _Call(self._engine, self._policy, query_bundle)
-        with unwatched():
-            call.start(call.engine.query(query_bundle))
-        if isinstance(call.first, streams.Streamed) and self._policy.stream != "hold":
-            return call.live()
-        return call.delivered([token.text for token in call.run.stream(call.write, call.sample)])
+        query = _Query(self._engine, self._policy, query_bundle)
+        with query.recording.active():
+            query.first = query.engine.query(query_bundle)
+        if isinstance(query.first, streams.Streamed) and self._policy.stream != "hold":
+            return query.live()
+        released = query.call.stream(query.write, mode="hold")
+        return query.delivered([token.text for token in released])
 
     async def _aquery(self, query_bundle: QueryBundle) -> RESPONSE_TYPE:
-        call = _Call(self._engine, self._policy, query_bundle)
-        with unwatched():
-            call.start(await call.engine.aquery(query_bundle))
-        if isinstance(call.first, streams.Streamed) and self._policy.stream != "hold":
-            return call.live()
-        released = call.run.astream(call.awrite, call.asample)
-        return call.delivered([token.text async for token in released])
+        query = _Query(self._engine, self._policy, query_bundle)
+        with query.recording.active():
+            query.first = await query.engine.aquery(query_bundle)
+        if isinstance(query.first, streams.Streamed) and self._policy.stream != "hold":
+            return query.live()
+        released = query.call.astream(query.awrite, mode="hold")
+        return query.delivered([token.text async for token in released])
 
 
-class _Call:
-    """One query, with its attempts and samples."""
+class _Query:
+    """The engine is queried once. Later drafts come from its synthesizer, or from its LLM."""
 
     first: RESPONSE_TYPE
 
     def __init__(self, engine: BaseQueryEngine, policy: Policy, query: QueryBundle) -> None:
         self._query = query
-        # Any other engine may do more than retrieve and synthesize, so it is queried anew.
-        self._keeps_nodes = type(engine) is RetrieverQueryEngine
-        self.engine = announcing(engine, self._expect) if self._keeps_nodes else engine
-        self.run: Run[RESPONSE_TYPE] = Run(policy)
-        self.run.expect(None)
+        # A subclass may do more than retrieve and synthesize.
+        self._synthesizes = type(engine) is RetrieverQueryEngine
+        self._instructions = as_instructions(
+            one for name, one in engine.get_prompts().items() if name.endswith(_ANSWER_TEMPLATES)
+        )
+        self._is_first = True
+        self._writer: LLMCall | None = None
+        self.engine = announcing(engine, self._expect) if self._synthesizes else engine
+        self.recording = Recording()
+        self.call: GuardedCall[Any] = GuardedCall(policy, has_tools=False)
+        self.call.expect(None)
 
-    def start(self, first: RESPONSE_TYPE) -> None:
-        self.first = first
-        if isinstance(first, streams.Streamed):
-            self.run.read_as_stream()
-
-    def write(self, feedback: Feedback) -> Writing[RESPONSE_TYPE]:
-        response = self._again(feedback) if feedback else self.first
+    def write(self, feedback: Feedback) -> Writing[Any]:
+        if self._writer:
+            yield from self._writer.write(feedback)
+            return
+        response = self.first
+        if not self._is_first:
+            with self.recording.active():
+                response = self._synthesizer().synthesize(*self._again(feedback))
         if isinstance(response, StreamingResponse):
             self._expect(response.source_nodes)
-            yield from streams.writing(response.response_gen, partial(self._draft, response))
+            tokens = self.recording.reading(response.response_gen)
+            yield from writing(tokens, partial(self._draft, response))
         else:
             yield self._draft(response, text_of(response))
 
-    async def awrite(self, feedback: Feedback) -> AsyncWriting[RESPONSE_TYPE]:
-        response = await self._aagain(feedback) if feedback else self.first
-        if not isinstance(response, streams.Streamed):
-            yield self._draft(response, text_of(response))
-            return
-        self._expect(response.source_nodes)
-        writing = streams.awriting(_atokens(response), partial(self._draft, response))
-        async with aclosing(writing):
-            async for written in writing:
+    async def awrite(self, feedback: Feedback) -> AsyncWriting[Any]:
+        if self._writer:
+            attempt = self._writer.awrite(feedback)
+        else:
+            response = self.first
+            if not self._is_first:
+                with self.recording.active():
+                    response = await self._synthesizer().asynthesize(*self._again(feedback))
+            if not isinstance(response, streams.Streamed):
+                yield self._draft(response, text_of(response))
+                return
+            self._expect(response.source_nodes)
+            attempt = awriting(self._atokens(response), partial(self._draft, response))
+        async with aclosing(attempt):
+            async for written in attempt:
                 yield written
-
-    def sample(self) -> str:
-        response = self._again([])
-        if isinstance(response, StreamingResponse):
-            return answered("".join(response.response_gen))
-        return text_of(response)
-
-    async def asample(self) -> str:
-        response = await self._aagain([])
-        if isinstance(response, streams.Streamed):
-            return answered("".join([token async for token in _atokens(response)]))
-        return text_of(response)
 
     def live(self) -> RESPONSE_TYPE:
         """A stream that is settled while it is read."""
         nodes, metadata = self.first.source_nodes, dict(self.first.metadata or {})
         response: streams.Streamed
 
-        def finish() -> None:
-            response.response_txt = self.run.text
-            response.source_nodes, response.metadata = self._settled()
+        def finish(text: str) -> None:
+            response.response_txt, response.metadata = text, self._metadata()
 
         if isinstance(self.first, AsyncStreamingResponse):
-            texts = streams.atexts(self.run.astream(self.awrite, self.asample), finish)
+            texts = streams.atexts(self.call.astream(self.awrite), finish)
             response = AsyncStreamingResponse(texts, nodes, metadata)
         else:
-            released = self.run.stream(self.write, self.sample)
+            released = self.call.stream(self.write)
             response = StreamingResponse(streams.texts(released, finish), nodes, metadata)
         return response
 
     def delivered(self, tokens: list[str]) -> RESPONSE_TYPE:
         """A response that is settled."""
-        response, (nodes, metadata) = self.run.payload, self._settled()
-        if isinstance(response, Response | PydanticResponse):
-            if self.run.result and self.run.result.outcome == "fallback":
-                return Response(self.run.text, nodes, metadata)
+        nodes, metadata, delivery = self.first.source_nodes, self._metadata(), self.call.delivery
+        if isinstance(self.first, AsyncStreamingResponse):
+            return AsyncStreamingResponse(streams.areplay(tokens), nodes, metadata, "".join(tokens))
+        if isinstance(self.first, StreamingResponse):
+            return StreamingResponse(streams.replay(tokens), nodes, metadata, "".join(tokens))
+        response = delivery.draft.payload
+        if isinstance(response, Response | PydanticResponse) and not delivery.is_changed:
             return replace(response, metadata=metadata)
+        return Response(delivery.text, nodes, metadata)
+
+    def _metadata(self) -> dict[str, Any]:
+        return (self.first.metadata or {}) | self.call.delivery.metadata
+
+    def _synthesizer(self) -> Any:
+        synthesizer = copy.copy(self.engine._response_synthesizer)
+        synthesizer._llm = without_own_tools(synthesizer._llm)
+        return synthesizer
+
+    def _again(self, feedback: Feedback) -> tuple[QueryBundle, list[NodeWithScore]]:
+        """A synthesizer takes no messages, so the feedback follows the question."""
+        text = "\n\n".join([self._query.query_str, *(one["content"] for one in feedback[-1:])])
+        return replace(self._query, query_str=text), self.first.source_nodes
+
+    def _atokens(self, response: streams.Streamed) -> streams.AsyncTokens:
         if isinstance(response, AsyncStreamingResponse):
-            return AsyncStreamingResponse(streams.areplay(tokens), nodes, metadata, self.run.text)
-        return StreamingResponse(streams.replay(tokens), nodes, metadata, self.run.text)
-
-    def _settled(self) -> tuple[list[NodeWithScore], dict[str, Any]]:
-        response, result = self.run.payload, self.run.result
-        assert result is not None
-        return response.source_nodes, (response.metadata or {}) | result.metadata
-
-    def _again(self, feedback: Feedback) -> Any:
-        query = _with(self._query, feedback)
-        with unwatched():
-            if self._keeps_nodes:
-                return self.engine.synthesize(query, self.first.source_nodes)
-            return self.engine.query(query)
-
-    async def _aagain(self, feedback: Feedback) -> Any:
-        query = _with(self._query, feedback)
-        with unwatched():
-            if self._keeps_nodes:
-                return await self.engine.asynthesize(query, self.first.source_nodes)
-            return await self.engine.aquery(query)
+            return self.recording.areading(response.response_gen)
+        return in_thread(self.recording.reading(response.response_gen))
 
     def _expect(self, nodes: list[NodeWithScore]) -> None:
-        self.run.expect(self._known(nodes))
+        if self._is_first:
+            self.call.expect(self._known(nodes, self.recording.writer_of("")))
 
-    def _known(self, nodes: list[NodeWithScore]) -> dict[str, Any]:
-        # An engine that shows no nodes, such as one over a database, gives nothing to compare with.
-        return {"prompt": self._query.query_str, "sources": as_sources(nodes) or None}
+    def _known(self, nodes: list[NodeWithScore], writer: LLMCall | None) -> Known:
+        sources = as_sources(nodes) or None
+        # What an engine's tools found is in no node, but in what its LLM was sent.
+        if writer and (not nodes or any(message.role == "tool" for message in writer.messages)):
+            return {"history": writer.messages, "sources": sources}
+        return {"prompt": self._query.query_str, "history": self._instructions, "sources": sources}
 
-    def _draft(self, response: RESPONSE_TYPE, text: str) -> Draft[RESPONSE_TYPE]:
-        return Draft(response, answered(text), self._known(response.source_nodes))
-
-
-def _with(query: QueryBundle, feedback: Feedback) -> QueryBundle:
-    """The feedback reaches the LLM with the question, while nodes are found by the question."""
-    if not feedback:
-        return query
-    text = f"{query.query_str}\n\n{feedback[-1]['content']}"
-    return replace(query, query_str=text, custom_embedding_strs=query.embedding_strs)
-
-
-def _atokens(response: streams.Streamed) -> streams.AsyncTokens:
-    if isinstance(response, AsyncStreamingResponse):
-        return response.response_gen
-    return in_thread(response.response_gen)
+    def _draft(self, response: RESPONSE_TYPE, text: str) -> Draft[Any]:
+        writer, self._is_first = self.recording.writer_of(text), False
+        if not (self._synthesizes or isinstance(response, PydanticResponse)):
+            self._writer = writer
+        return Draft(
+            response,
+            answered(text),
+            self._known(response.source_nodes, writer),
+            can_repeat=self._synthesizes or self._writer is not None,
+        )

@@ -2,32 +2,25 @@
 
 from typing import Any
 
-from llama_index.core.bridge.pydantic import PrivateAttr
+from llama_index.core.bridge.pydantic import Field, PrivateAttr
 from llama_index.core.llms import ChatMessage
 from llama_index.core.memory import BaseMemory
 
 
 class ScratchMemory(BaseMemory):
-    """Reads as the user's memory does, or as `given`, and keeps every write to itself.
+    """Reads as the user's memory does, or as `given`, and keeps every write in `added`.
 
     The system messages that the user's memory hands out are noted in `recalled`.
     """
 
     _real: BaseMemory = PrivateAttr()
     _given: list[ChatMessage] | None = PrivateAttr()
-    _added: list[ChatMessage] = PrivateAttr()
-    _recalled: list[ChatMessage] = PrivateAttr()
+    added: list[ChatMessage] = Field(default_factory=list)
+    recalled: list[ChatMessage] = Field(default_factory=list)
 
-    def __init__(
-        self,
-        real: BaseMemory,
-        given: list[ChatMessage] | None,
-        added: list[ChatMessage],
-        recalled: list[ChatMessage],
-    ) -> None:
+    def __init__(self, real: BaseMemory, given: list[ChatMessage] | None) -> None:
         super().__init__()
-        self._recalled = recalled
-        self._real, self._given, self._added = real, given, added
+        self._real, self._given = real, given
 
     @classmethod
     def class_name(cls) -> str:
@@ -48,17 +41,17 @@ class ScratchMemory(BaseMemory):
         return self._after(await self._real.aget(input=input, **kwargs))
 
     def _after(self, stored: list[ChatMessage]) -> list[ChatMessage]:
-        self._recalled[:] = [message for message in stored if message.role == "system"]
-        return [*stored, *self._added]
+        self.recalled = [message for message in stored if message.role == "system"]
+        return [*stored, *self.added]
 
     def get_all(self) -> list[ChatMessage]:
-        return [*(self._real.get_all() if self._given is None else self._given), *self._added]
+        return [*(self._real.get_all() if self._given is None else self._given), *self.added]
 
     def put(self, message: ChatMessage) -> None:
-        self._added.append(message)
+        self.added.append(message)
 
     def set(self, messages: list[ChatMessage]) -> None:
-        self._given, self._added = list(messages), []
+        self._given, self.added = list(messages), []
 
     def reset(self) -> None:
         self.set([])

@@ -3,17 +3,18 @@
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable
 from contextlib import aclosing, closing
-from typing import Any
 
 from llama_index.core.base.response.schema import AsyncStreamingResponse, StreamingResponse
+from llama_index.core.chat_engine.types import StreamingAgentChatResponse
 
-from halu_guard.guard.reply import Token
-from halu_guard.guard.run import AsyncWriting, Draft, Writing
+from halu_guard.plugin import Token
 
 Streamed = StreamingResponse | AsyncStreamingResponse
 Tokens = Generator[str, None, None]
 AsyncTokens = AsyncGenerator[str, None]
-_Hear = Callable[[Token], object]
+_Take = Callable[[str], None]
+
+_POLL_SECONDS = 0.005
 
 
 def replay(tokens: Iterable[str]) -> Tokens:
@@ -27,65 +28,58 @@ async def areplay(tokens: Iterable[str]) -> AsyncTokens:
         yield token
 
 
-def writing(tokens: Tokens, draft: Callable[[str], Draft[Any]]) -> Writing[Any]:
-    """An attempt for the guard. `draft` gets the whole text."""
-    seen = []
-    with closing(tokens):
-        for token in tokens:
-            seen.append(token)
-            yield Token(token)
-    yield draft("".join(seen))
+def of_chat(stock: StreamingAgentChatResponse) -> Tokens:
+    """`response_gen` spins while it waits, which would take a core from the checks."""
+    writer = stock.write_response_to_history_thread
+    with closing(stock.response_gen) as tokens:
+        while True:
+            while writer and writer.is_alive() and stock.queue.empty():
+                writer.join(_POLL_SECONDS)
+            if (token := next(tokens, None)) is None:
+                return
+            yield token
 
 
-async def awriting(tokens: AsyncTokens, draft: Callable[[str], Draft[Any]]) -> AsyncWriting[Any]:
-    """`writing` for the event loop."""
-    seen = []
-    async with aclosing(tokens):
-        async for token in tokens:
-            seen.append(token)
-            yield Token(token)
-    yield draft("".join(seen))
-
-
-def texts(released: Generator[Token, None, None], finish: Callable[[], None]) -> Tokens:
-    """What the guard releases. `finish` is called unless the reader stops early."""
+def texts(released: Generator[Token, None, None], finish: _Take) -> Tokens:
+    """What the guard releases. `finish` gets the whole, unless the reader stops early."""
     with closing(released):
-        yield from (token.text for token in released if token.text)
-    finish()
+        yield from relay((token.text for token in released if token.text), lambda _: None, finish)
 
 
-async def atexts(released: AsyncGenerator[Token, None], finish: Callable[[], None]) -> AsyncTokens:
+async def atexts(released: AsyncGenerator[Token, None], finish: _Take) -> AsyncTokens:
     """`texts` for the event loop."""
+    seen = []
     async with aclosing(released):
         async for token in released:
             if token.text:
+                seen.append(token.text)
                 yield token.text
-    finish()
+    finish("".join(seen))
 
 
-def relay(tokens: Tokens, hear: _Hear, finish: Callable[[str], None]) -> Tokens:
+def relay(tokens: Tokens, hear: _Take, finish: _Take) -> Tokens:
     """`hear` gets each token, and `finish` the whole text, unless the reader stops early."""
     seen = []
     with closing(tokens):
         for token in tokens:
             seen.append(token)
-            hear(Token(token))
+            hear(token)
             yield token
     finish("".join(seen))
 
 
-async def arelay(tokens: AsyncTokens, hear: _Hear, finish: Callable[[str], None]) -> AsyncTokens:
+async def arelay(tokens: AsyncTokens, hear: _Take, finish: _Take) -> AsyncTokens:
     """`relay` for the event loop. `finish` runs in a worker thread."""
     seen = []
     async with aclosing(tokens):
         async for token in tokens:
             seen.append(token)
-            hear(Token(token))
+            hear(token)
             yield token
     await asyncio.to_thread(finish, "".join(seen))
 
 
-def at_end(response: Streamed, hear: _Hear, finish: Callable[[str], None]) -> None:
+def at_end(response: Streamed, hear: _Take, finish: _Take) -> None:
     """Have `finish` called when the response has been read. It then also keeps its text."""
 
     def keep(text: str) -> None:

@@ -37,12 +37,19 @@ class _Answers(BaseEventHandler):
             watcher(event.response)
 
 
-def watch(nodes: Sequence[NodeWithScore], watcher: Watcher) -> None:
-    """Have `watcher` called with the response that is synthesized from any of these nodes."""
+def install(*kinds: type[Any]) -> None:
+    """Add a handler of each kind to LlamaIndex's instrumentation, unless it has one."""
     root = get_dispatcher()
     with _lock:
-        if not any(isinstance(handler, _Answers) for handler in root.event_handlers):
-            root.add_event_handler(_Answers())
+        present = {type(one) for one in (*root.event_handlers, *root.span_handlers)}
+        for kind in (kind for kind in kinds if kind not in present):
+            is_for_events = issubclass(kind, BaseEventHandler)
+            (root.add_event_handler if is_for_events else root.add_span_handler)(kind())
+
+
+def watch(nodes: Sequence[NodeWithScore], watcher: Watcher) -> None:
+    """Have `watcher` called with the response that is synthesized from any of these nodes."""
+    install(_Answers)
     _without_nodes.set(None if nodes else watcher)
     for one in nodes:
         _watchers[id(one.node)] = watcher

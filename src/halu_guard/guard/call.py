@@ -1,134 +1,216 @@
-"""Call the user's own function, which returns a reply whole or in pieces."""
+"""The two drivers of the state machine: they do its I/O, with and without an event loop."""
 
 import asyncio
-import copy
-import inspect
-from collections.abc import (
-    AsyncGenerator,
-    AsyncIterable,
-    Callable,
-    Generator,
-    Iterable,
-    Iterator,
-    Mapping,
-    Sequence,
-)
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from contextlib import aclosing, closing
-from typing import Any
+from dataclasses import replace
+from functools import partial
+from typing import Any, Generic, cast
 
-from halu_guard.guard.attempts import Policy
+from halu_guard.guard.attempts import Check
+from halu_guard.guard.checking import final_report_on, prepare, report_on
+from halu_guard.guard.draft import Delivery, Draft, Known, Payload, Token
 from halu_guard.guard.feedback import Feedback
-from halu_guard.guard.reply import Token
-from halu_guard.guard.run import AsyncWriting, Draft, Run, Writing
-from halu_guard.guard.threads import in_thread
-from halu_guard.schema.errors import InputError, name_of
-from halu_guard.schema.exchange import Exchange
-from halu_guard.schema.formats import read_messages
+from halu_guard.guard.lookahead import Lookahead
+from halu_guard.guard.machine import CatchUp, Machine, Release, Sample, Step, Write
+from halu_guard.guard.policy import Policy, StreamMode
+from halu_guard.guard.reply import Reply
+from halu_guard.guard.result import GuardResult
+from halu_guard.schema.errors import InputError
 
-Messages = list[dict[str, Any]]
-Sources = Sequence[str | Mapping[str, Any]]
+# One attempt: its tokens as they come, and last the whole.
+Writing = Generator[Token | Draft[Payload], None, None]
+AsyncWriting = AsyncGenerator[Token | Draft[Payload], None]
+Writer = Callable[[Feedback], Writing[Payload] | Draft[Payload]]
+AsyncWriter = Callable[[Feedback], AsyncWriting[Payload] | Awaitable[Draft[Payload]]]
+# One more reply to the original messages, which no reader, memory or tool may get. By default the
+# writer is asked for it, with no feedback.
+Sampler = Callable[[], Draft[Any]]
+AsyncSampler = Callable[[], Awaitable[Draft[Any]]]
 
 
-class Call:
-    """Validates the input at once, so that no LLM call is paid for that cannot be checked."""
+class GuardedCall(Generic[Payload]):
+    """Gets one reply of an LLM through the guard. Call `run`, `settle` or `stream`, once.
 
-    def __init__(
-        self,
-        generate: Callable[[Messages], object],
-        messages: Iterable[Mapping[str, Any]],
-        sources: Sources | None,
-    ) -> None:
-        if not callable(generate):
-            raise InputError(
-                f'"generate" must be a function of the messages, got {name_of(generate)}.'
-            )
-        self._generate = generate
-        given = list(messages) if isinstance(messages, Iterator) else messages
-        history = read_messages(given)
-        self._messages = list(given)  # A stream is read later, when the caller's list has grown.
-        exchange = Exchange.parse({"response": "", "history": history, "sources": sources})
-        self._known = {"history": exchange.history, "sources": exchange.sources}
+    Pass `has_tools=False` if no draft can call a tool. A retry then streams as it is written.
+    """
 
-    def start(self, policy: Policy, *, is_streamed: bool) -> Run[None]:
-        """A run that is preparing this call's sources and history."""
-        run: Run[None] = Run(policy, is_streamed=is_streamed)
-        run.expect(self._known)
-        return run
+    def __init__(self, policy: Policy, *, has_tools: bool = True) -> None:
+        self._policy, self._has_tools = policy, has_tools
+        self._lookahead = Lookahead()
+        self._known: Known = {}
+        self._machine: Machine[Payload]
+        self._delivery: Delivery[Payload] | None = None
 
-    def write(self, feedback: Feedback) -> Writing[None]:
-        """One attempt."""
-        texts = []
-        with closing(self._texts(feedback)) as written:
-            for text in written:
-                texts.append(text)
-                yield Token(text)
-        yield Draft(None, "".join(texts), self._known)
+    @property
+    def delivery(self) -> Delivery[Payload]:
+        """What to deliver, once the call has ended."""
+        if self._delivery is None:
+            raise InputError("This stream has no result, since it was not read to its end.")
+        return self._delivery
 
-    async def awrite(self, feedback: Feedback) -> AsyncWriting[None]:
-        """`write` for the event loop."""
-        texts = []
-        async with aclosing(self._atexts(feedback)) as written:
-            async for text in written:
-                texts.append(text)
-                yield Token(text)
-        yield Draft(None, "".join(texts), self._known)
+    @property
+    def result(self) -> GuardResult:
+        """The delivery's result, where no draft can be a bare tool call."""
+        if (result := self.delivery.result) is None:
+            raise InputError("A bare tool call has no result. Read `delivery` instead.")
+        return result
 
-    def sample(self) -> str:
-        """One more reply to the original messages."""
-        return "".join(self._texts([]))
+    @property
+    def is_continuing(self) -> bool:
+        """Whether the reader has a beginning already, which the next draft will continue."""
+        return bool(self._machine.sent.text)
 
-    async def asample(self) -> str:
-        """`sample` for the event loop."""
-        return "".join([text async for text in self._atexts([])])
+    def expect(self, known: Known | None) -> None:
+        """Prepare what the reply will be checked against; with None, only the models."""
+        if known is None:
+            self._lookahead.submit(self._policy.detector.load)
+        elif known != self._known:
+            self._known = known
+            self._lookahead.submit(partial(prepare, Check("", known), self._policy.detector))
 
-    def _prompt(self, feedback: Feedback) -> Messages:
-        return [copy.deepcopy(dict(message)) for message in (*self._messages, *feedback)]
+    def begin(self) -> None:
+        """For a writer whose LLM starts over, as after an error."""
+        self._machine.begin()
 
-    def _texts(self, feedback: Feedback) -> Generator[str, None, None]:
-        reply = self._generate(self._prompt(feedback))
-        if inspect.iscoroutine(reply):
-            reply.close()
-        if inspect.isawaitable(reply) or isinstance(reply, AsyncIterable):
-            raise InputError('"generate" is async; use `guard.arun` or `guard.astream`.')
-        yield from _pieces(reply)
+    def hear(self, token: Token) -> list[Token]:
+        """For a writer that is called back with tokens. Returns those that the reader may have."""
+        released = self._machine.hear(token)
+        if self._machine.reply.may_have_new_cut():
+            self._lookahead.submit(partial(self._check_ahead, self._machine.reply, self._known))
+        return released
 
-    async def _atexts(self, feedback: Feedback) -> AsyncGenerator[str, None]:
-        generate, messages = self._generate, self._prompt(feedback)
-        is_async = inspect.iscoroutinefunction(generate) or inspect.isasyncgenfunction(generate)
-        reply = generate(messages) if is_async else await asyncio.to_thread(generate, messages)
-        reply = await reply if inspect.isawaitable(reply) else reply
-        if isinstance(reply, str):
-            yield reply
-            return
-        pieces = reply if isinstance(reply, AsyncIterable) else in_thread(_pieces(reply))
+    def run(self, write: Writer[Payload], sample: Sampler | None = None) -> Delivery[Payload]:
+        """For a reply that nobody reads before it is settled."""
+        for _ in self.stream(write, sample, "hold"):
+            pass
+        return self.delivery
+
+    async def arun(
+        self, write: AsyncWriter[Payload], sample: AsyncSampler | None = None
+    ) -> Delivery[Payload]:
+        """`run` for the event loop."""
+        async for _ in self.astream(write, sample, "hold"):
+            pass
+        return self.delivery
+
+    def settle(self, draft: Draft[Payload]) -> Delivery[Payload]:
+        """Apply the policy to a reply that cannot be asked for again, such as a tool's."""
+        only = replace(draft, can_repeat=False)
+        return self.run(lambda _: only)
+
+    async def asettle(self, draft: Draft[Payload]) -> Delivery[Payload]:
+        """`settle` for the event loop."""
+        return await asyncio.to_thread(self.settle, draft)
+
+    def stream(
+        self, write: Writer[Payload], sample: Sampler | None = None, mode: StreamMode | None = None
+    ) -> Generator[Token, None, None]:
+        """The tokens for the reader, released as `mode` says, or else as the policy does."""
+        steps, sample = self._start(mode), sample or partial(_unheard, write)
         try:
-            async for piece in pieces:
-                yield _text(piece)
+            step = next(steps)
+            while not isinstance(step, Delivery):
+                match step:
+                    case Write(feedback):
+                        with closing(_written(write(feedback))) as writing:
+                            for written in writing:
+                                yield from self.hear(written) if isinstance(written, Token) else ()
+                        step = steps.send(written)
+                    case Sample(count):
+                        step = steps.send([sample() for _ in range(count)])
+                    case Release(tokens):
+                        yield from tokens
+                        step = next(steps)
+                    case _:
+                        step = self._detect(step, steps)
+            self._delivery = step
         finally:
-            if hasattr(pieces, "aclose"):
-                await pieces.aclose()
+            self._lookahead.cancel()
+
+    async def astream(
+        self,
+        write: AsyncWriter[Payload],
+        sample: AsyncSampler | None = None,
+        mode: StreamMode | None = None,
+    ) -> AsyncGenerator[Token, None]:
+        """`stream` for the event loop, on which no check runs."""
+        steps, sample = self._start(mode), sample or partial(_aunheard, write)
+        try:
+            step = next(steps)
+            while not isinstance(step, Delivery):
+                match step:
+                    case Write(feedback):
+                        async with aclosing(_awritten(write(feedback))) as writing:
+                            async for written in writing:
+                                for one in self.hear(written) if isinstance(written, Token) else ():
+                                    yield one
+                        step = steps.send(written)
+                    case Sample(count):
+                        step = steps.send(await _gathered(sample, count))
+                    case Release(tokens):
+                        for one in tokens:
+                            yield one
+                        step = next(steps)
+                    case _:
+                        step = await asyncio.to_thread(self._detect, step, steps)
+            self._delivery = step
+        finally:
+            self._lookahead.cancel()
+
+    def _start(self, mode: StreamMode | None) -> Generator[Step, Any, None]:
+        mode = mode or self._policy.stream
+        self._machine = Machine(self._policy, mode, has_tools=self._has_tools)
+        return self._machine.steps()
+
+    def _detect(self, step: CatchUp | Check, steps: Generator[Step, Any, None]) -> Step:
+        """Every wait for the detector is here. Acting on a report parses text, so that is too."""
+        if isinstance(step, Check):
+            return steps.send(final_report_on(step, self._policy.detector))
+        self._lookahead.finish()
+        return next(steps)
+
+    def _check_ahead(self, reply: Reply, known: Known) -> None:
+        machine, detector = self._machine, self._policy.detector
+        releases = machine.releases_early(reply)
+        if (beginning := reply.next_beginning()) is None:
+            return
+        text, cuts = beginning
+        check = machine.attempts.check_of(text, known)
+        if releases:
+            machine.pass_beginning(reply, cuts, check, report_on(check, detector))
+        else:
+            prepare(check, detector)
 
 
-def _pieces(reply: object) -> Generator[str, None, None]:
-    if isinstance(reply, str):
-        reply = [reply]
-    if not isinstance(reply, Iterator | list):
-        raise _no_text(reply)
+def _written(written: Writing[Payload] | Draft[Payload]) -> Writing[Payload]:
+    if isinstance(written, Draft):
+        yield written
+    else:
+        yield from written
+
+
+def _awritten(written: AsyncWriting[Payload] | Awaitable[Draft[Payload]]) -> AsyncWriting[Payload]:
+    async def whole(draft: Awaitable[Draft[Payload]]) -> AsyncWriting[Payload]:
+        yield await draft
+
+    return written if isinstance(written, AsyncGenerator) else whole(written)
+
+
+def _unheard(write: Writer[Any]) -> Draft[Any]:
+    *_, draft = _written(write([]))
+    return cast("Draft[Any]", draft)
+
+
+async def _aunheard(write: AsyncWriter[Any]) -> Draft[Any]:
+    *_, draft = [written async for written in _awritten(write([]))]
+    return cast("Draft[Any]", draft)
+
+
+async def _gathered(sample: AsyncSampler, count: int) -> list[Draft[Any]]:
+    tasks = [asyncio.ensure_future(sample()) for _ in range(count)]
     try:
-        yield from map(_text, reply)
+        return await asyncio.gather(*tasks)
     finally:
-        if hasattr(reply, "close"):
-            reply.close()
-
-
-def _text(piece: object) -> str:
-    """OpenAI's stream has None for a piece without text."""
-    if not isinstance(piece, str | None):
-        raise _no_text(piece)
-    return piece or ""
-
-
-def _no_text(value: object) -> InputError:
-    return InputError(
-        f'"generate" must return the reply\'s text, or yield pieces of it, got {name_of(value)}.'
-    )
+        for task in tasks:
+            task.cancel()

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
+from halu_guard.guard.reasoning import reasoning_blanked, without_reasoning
 from halu_guard.schema.report import Report
 
 _OPEN_THOUGHT = re.compile(r"<(think|thinking)>(?!.*</\1>)", re.DOTALL | re.I)
@@ -11,6 +12,8 @@ _OPEN_THOUGHT = re.compile(r"<(think|thinking)>(?!.*</\1>)", re.DOTALL | re.I)
 _NEXT_WORD = r"\s*+\S++\s|[^\S\n]*+\n\s*\n|(?<=[。！？])[^”’」』）。！？]"
 _FOLLOWED = re.compile(_NEXT_WORD)
 _MAY_END = re.compile(rf"(?:[.!?…]\S*+(?=\s)|[。！？][”’」』）]*+|(?=\n))(?:{_NEXT_WORD})")
+_OPENS_AS_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
+_FENCE = re.compile(r"^[ \t]*(`{3,}|~{3,}).*?(?:^[ \t]*\1|\Z)", re.DOTALL | re.M)
 _LOOKS_BACK = 80
 
 
@@ -27,11 +30,15 @@ def may_have_new_cut(text: str, start: int) -> bool:
 def find_cuts(text: str) -> list[int]:
     """The ends of finished sentences and table rows.
 
-    None lies in a code fence, a thought or open emphasis, or after a heading or a lead-in, which
-    belong to what follows them.
+    None lies in JSON, a code fence, a thought or open emphasis, or after a heading or a lead-in,
+    which belong to what follows them.
     """
+    if _OPENS_AS_JSON.match(without_reasoning(text)):
+        return []
     thought = _OPEN_THOUGHT.search(text)
-    return list(_cuts(f"{text[: thought.end()]} " if thought else text))
+    text = f"{text[: thought.end()]} " if thought else text
+    fences = [match.span() for match in _FENCE.finditer(reasoning_blanked(text))]
+    return [cut for cut in _cuts(text) if not any(a < cut <= b for a, b in fences)]
 
 
 def _cuts(text: str) -> Iterator[int]:

@@ -5,7 +5,10 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, Literal
+
+from halu_guard.guard.cuts import find_cuts, may_have_new_cut
+from halu_guard.guard.draft import Token
+from halu_guard.guard.reasoning import reasoning_blanked, unopened_end
 
 _THOUGHT = re.compile(r"\s*<(think|thinking)>.*?</\1>", re.DOTALL | re.I)
 _STARTS_THOUGHT = re.compile(r"<think(?:ing)?>", re.I)
@@ -14,63 +17,104 @@ _SPACE = re.compile(r"\s*")
 
 
 @dataclass(frozen=True)
-class Token:
-    """A piece of a reply. `item` is the framework's chunk, and None for the guard's own words.
+class Sent:
+    """What the reader has been given, the cuts in it, and the white space that followed it.
 
-    A chunk that is cut in two at a sentence's end gives a "head" and a "tail".
+    It has a `closing_tag` if it turned out to be the beginning of reasoning with no opening tag.
     """
-
-    text: str
-    item: Any = None
-    part: Literal["whole", "head", "tail"] = "whole"
-
-
-@dataclass(frozen=True)
-class Shown:
-    """What the reader has been given, the cuts in it, and the white space that followed it."""
 
     text: str = ""
     cuts: Sequence[int] = ()
     gap: str = ""
+    closing_tag: str = ""
+
+    @property
+    def closed(self) -> str:
+        """The text that any other reply's words must follow, so that they read as the answer."""
+        return f"{self.text}\n{self.closing_tag}" if self.closing_tag else self.text
 
 
 class Reply:
-    """After something was `shown`, a reply continues that, and what it repeats of it is dropped.
+    """After something was `sent`, a reply continues that. Its reasoning and repeats are dropped.
 
     `text` is the whole as the reader would see it; `written` is what the LLM wrote.
     """
 
-    def __init__(self, shown: Shown) -> None:
-        self.text = shown.text
+    def __init__(self, sent: Sent, reasoning_end: int = 0) -> None:
+        self.text = sent.text
         self.written = ""
         # The lookahead's thread writes these two: how far it has read, and what passed.
-        self.checked = len(shown.text)
+        self._checked = len(sent.text)
         self.passed: Sequence[int] = ()
+        self._sent = sent
+        self._tokens: list[Token] = []
         self._held: deque[Token] = deque()
-        self._taken = len(shown.text)
-        self._gap = shown.gap
-        self._said = [shown.text[a:b].split() for a, b in pairwise([0, *shown.cuts])]
+        self._taken = len(sent.text)
+        self._newest = len(sent.text)
+        self._unopened_end = reasoning_end
+        self._is_opening = bool(sent.text)
+        seen = reasoning_blanked(sent.closed) if sent.text else ""
+        self._said = [w for a, b in pairwise([0, *sent.cuts]) if (w := seen[a:b].split())]
 
-    def add(self, token: Token) -> None:
-        """Hold a token."""
-        self.written += token.text
-        self._held.append(token)
-        if not self._said:
-            self.text += token.text
-        elif not self._may_repeat(self.written[self._repeated() :]):
-            self.end_repeats()
+    @property
+    def is_partly_sent(self) -> bool:
+        """Whether the reader has any of this reply's own words."""
+        return self._taken > len(self._sent.text)
 
-    def end_repeats(self) -> None:
+    @property
+    def answer_start(self) -> int:
+        """The place in `text` after reasoning that had no opening tag, or 0."""
+        return 0 if self._sent.text else self._unopened_end
+
+    def after(self, token: Token) -> "Reply":
+        """Hold a token. A continuation that turns out to have been reasoning is read anew."""
+        self._add(token)
+        if self._unopened_end or ">" not in token.text:
+            return self
+        self._unopened_end = unopened_end(self.written)
+        if not (self._unopened_end and self._sent.text) or self.is_partly_sent:
+            return self
+        again = Reply(self._sent, self._unopened_end)
+        for one in self._tokens:
+            again._add(one)
+        return again
+
+    def rewritten(self, sent: Sent, written: str) -> "Reply":
+        """The same reply, had the LLM `written` other words. Tokens that have no text stay."""
+        reply = Reply(sent).after(Token(written))
+        reply._held.extend(token for token in self._held if not token.text)
+        return reply
+
+    def end(self) -> None:
         """Take what has been written beyond any repeats for the start of the continuation."""
-        if not self._said:
+        if not self._is_opening:
             return
-        skipped, self._said = self._repeated(), []
+        skipped, self._is_opening, sent = self._repeated(), False, self._sent
         fresh = self.written[skipped:].lstrip()
         own_gap = self.written[skipped : len(self.written) - len(fresh)]
-        gap = (own_gap if "\n" in own_gap else self._gap) if fresh else ""
+        gap = "\n\n" if sent.closing_tag else own_gap if "\n" in own_gap else sent.gap
+        gap = sent.closed[len(sent.text) :] + (gap if fresh else "")
         dropped = self._pop(len(self.written) - len(fresh))
         self._held.extendleft(reversed([*(t for t in dropped if not t.text), Token(gap)]))
         self.text += gap + fresh
+
+    def closing_tag(self, place: int) -> str:
+        """The tag that ends the reasoning within which `place` lies, or nothing."""
+        thought = self.text[: self.answer_start]
+        return thought[thought.rfind("<") :] if 0 < place < len(thought) else ""
+
+    def may_have_new_cut(self) -> bool:
+        """Whether the newest token may complete a sentence."""
+        return may_have_new_cut(self.text, self._newest)
+
+    def next_beginning(self) -> tuple[str, list[int]] | None:
+        """The text up to its last cut, with all cuts, unless that was returned before."""
+        text = self.text
+        cuts = find_cuts(text)
+        if not cuts or cuts[-1] <= self._checked:
+            return None
+        self._checked = cuts[-1]
+        return text[: cuts[-1]], cuts
 
     def take(self, end: int) -> list[Token]:
         """The tokens that are still held before `end` in the text."""
@@ -82,10 +126,26 @@ class Reply:
         tokens, self._held, self._taken = list(self._held), deque(), len(self.text)
         return tokens
 
-    def shown_to(self, cuts: Sequence[int]) -> Shown:
+    def take_all_reworded(self, words: str) -> list[Token]:
+        """`take_all` with other words. Tokens that have no text, such as a call's, all stay."""
+        tokens = self.take_all()
+        place = next((place for place, token in enumerate(tokens) if token.text), 0)
+        return [*tokens[:place], Token(words), *(t for t in tokens[place:] if not t.text)]
+
+    def sent_up_to(self, cuts: Sequence[int]) -> Sent:
         """What the reader has once the text up to the last of `cuts` is taken."""
         gap = _SPACE.match(self.text, cuts[-1])
-        return Shown(self.text[: cuts[-1]], cuts, gap[0] if gap else "")
+        return Sent(self.text[: cuts[-1]], cuts, gap[0] if gap else "")
+
+    def _add(self, token: Token) -> None:
+        self._newest = len(self.text)
+        self.written += token.text
+        self._tokens.append(token)
+        self._held.append(token)
+        if not self._is_opening:
+            self.text += token.text
+        elif not self._may_repeat(self.written[self._repeated() :]):
+            self.end()
 
     def _pop(self, count: int) -> list[Token]:
         tokens = []
@@ -100,7 +160,7 @@ class Reply:
 
     def _repeated(self) -> int:
         """The length of the opening thoughts and sentences that the reader has had."""
-        patterns, place = [_THOUGHT, *map(_as_pattern, self._said)], 0
+        patterns, place = [_THOUGHT, *map(_as_pattern, self._said)], self._unopened_end
         while found := next(filter(None, (p.match(self.written, place) for p in patterns)), None):
             place = found.end()
         return place

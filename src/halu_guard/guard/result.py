@@ -1,16 +1,20 @@
 """What a guarded call returns or raises."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from halu_guard.guard import meaning
 from halu_guard.schema.errors import HaluGuardError
-from halu_guard.schema.report import Report
+from halu_guard.schema.report import Notice, Report
 
 # Where every integration puts a report.
 METADATA_KEY = "halu_guard"
 
 Outcome = Literal["passed", "declined", "flagged", "error", "fallback"]
+
+_DECLINED = Notice(code="declined", message="The LLM declined to answer.")
+_WITHHELD = Notice(code="withheld", message="This reply was not delivered.")
 
 
 @dataclass(frozen=True)
@@ -23,13 +27,17 @@ class Attempt:
 
 @dataclass(frozen=True)
 class GuardResult:
-    """The text to deliver and its report, with every attempt and sample in order."""
+    """The text to deliver and its report, with every attempt and sample in order.
+
+    If `withheld`, the report is about words of the LLM that `text` leaves out.
+    """
 
     text: str
     report: Report
     attempts: list[Attempt]
     outcome: Outcome
     samples: list[str] = field(default_factory=list)
+    withheld: bool = False
 
     @property
     def metadata(self) -> dict[str, Any]:
@@ -38,7 +46,7 @@ class GuardResult:
         for sentence in fields["sentences"]:
             sentence["evidence"] = [e for e in sentence["evidence"] if e["origin"] != "sample"]
         calls = {"attempts": len(self.attempts), "samples": len(self.samples)}
-        return {METADATA_KEY: fields | calls | {"outcome": self.outcome}}
+        return {METADATA_KEY: fields | calls | {"outcome": self.outcome, "withheld": self.withheld}}
 
 
 class GuardError(HaluGuardError):
@@ -47,3 +55,38 @@ class GuardError(HaluGuardError):
     def __init__(self, message: str, attempts: Sequence[Attempt] = ()) -> None:
         super().__init__(message)
         self.attempts = list(attempts)
+
+
+def as_delivered(chosen: Attempt, attempts: list[Attempt], samples: list[str]) -> GuardResult:
+    """The result of delivering an attempt as it is."""
+    report = chosen.report
+    outcome: Outcome = "error" if report.error else "flagged" if report.flagged else "passed"
+    if report.status == "no_claims" and meaning.declines(chosen.text):
+        report, outcome = with_warning(report, _DECLINED), "declined"
+    return GuardResult(chosen.text, report, attempts, outcome, samples)
+
+
+def as_withheld(result: GuardResult, sent: str, text: str) -> GuardResult:
+    """Deliver `text` instead. A quote of more than was `sent` would carry the reply into memory."""
+    kept = []
+    for sentence in result.report.sentences:
+        if sentence.end <= len(sent):
+            seen = [e for e in sentence.evidence if e.origin != "response" or e.end <= len(sent)]
+            kept.append(sentence.model_copy(update={"evidence": seen}))
+    report = with_warning(result.report, _WITHHELD).model_copy(update={"sentences": kept})
+    return replace(result, text=text, report=report, withheld=True)
+
+
+def refusal(result: GuardResult) -> GuardError:
+    """The error that takes the place of a result."""
+    report, count = result.report, len(result.attempts)
+    cause = f"The reply is flagged as {report.kind} after {count} attempt(s)."
+    if report.error:
+        cause = f"The reply was withheld, since it was not checked: {report.error.message}"
+    cure = "This error's `attempts` holds each reply with its report."
+    return GuardError(f"{cause} {cure}", result.attempts)
+
+
+def with_warning(report: Report, warning: Notice) -> Report:
+    """A copy."""
+    return report.model_copy(update={"warnings": [*report.warnings, warning]})

@@ -50,5 +50,5 @@ def _adds_specifics(claims: Sequence[str], exchange: Exchange) -> bool:
 
 def are_copies(samples: Sequence[str], reply: str) -> bool:
     """Whether the LLM, or a cache before it, only ever gives this reply."""
-    words = reply.split()
-    return len(words) > _LONG_WORDS and {*map(str.strip, samples)} == {reply.strip()}
+    is_long = len(reply.split()) > _LONG_WORDS
+    return is_long and {*map(str.strip, samples)} == {reply.strip()}

@@ -3,29 +3,26 @@
 from collections.abc import AsyncGenerator, Generator
 from typing import Self
 
-from halu_guard.guard.reply import Token
+from halu_guard.guard.call import GuardedCall
+from halu_guard.guard.draft import Token
 from halu_guard.guard.result import GuardResult
-from halu_guard.guard.run import Run
-from halu_guard.schema.errors import InputError
 
 
 class _Stream:
-    def __init__(self, run: Run[None]) -> None:
-        self._run = run
+    def __init__(self, call: GuardedCall[None]) -> None:
+        self._call = call
 
     @property
     def result(self) -> GuardResult:
         """Its `text` is all that the stream gave."""
-        if self._run.result is None:
-            raise InputError("This stream has no result, since it was not read to its end.")
-        return self._run.result
+        return self._call.result
 
 
 class GuardStream(_Stream):
     """The pieces of text for the reader."""
 
-    def __init__(self, run: Run[None], tokens: Generator[Token, None, None]) -> None:
-        super().__init__(run)
+    def __init__(self, call: GuardedCall[None], tokens: Generator[Token, None, None]) -> None:
+        super().__init__(call)
         self._tokens = tokens
 
     def __iter__(self) -> Self:
@@ -44,8 +41,8 @@ class GuardStream(_Stream):
 class AsyncGuardStream(_Stream):
     """`GuardStream` for `async for`."""
 
-    def __init__(self, run: Run[None], tokens: AsyncGenerator[Token, None]) -> None:
-        super().__init__(run)
+    def __init__(self, call: GuardedCall[None], tokens: AsyncGenerator[Token, None]) -> None:
+        super().__init__(call)
         self._tokens = tokens
 
     def __aiter__(self) -> Self:

@@ -1,28 +1,28 @@
-"""Score a retrieved node by how it conflicts with the other nodes and with chat memory."""
+"""Score a retrieved passage by how it conflicts with the other passages and with chat memory."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from llama_index.core.schema import NodeWithScore
+from halu_guard.detector import Detector
 
-from halu_guard import Detector
-
-# Comparing every sentence of every node would take many times as long as checking the answer.
-_SENTENCES_PER_NODE = 3
+# Comparing every sentence of every passage would take many times as long as checking the answer.
+_SENTENCES_PER_PASSAGE = 3
 
 
-def node_conflicts(
-    nodes: list[NodeWithScore], query: str, memory: list[dict[str, str]], detector: Detector
+def passage_conflicts(
+    passages: Sequence[tuple[str, str]], query: str, memory: Sequence[Any], detector: Detector
 ) -> list[dict[str, Any]]:
-    """For each node, plain JSON: its status, score, whether it is flagged, and its conflicts."""
-    texts = [one.node.get_content() for one in nodes]
+    """For each id and text, plain JSON: status, score, whether it is flagged, and its conflicts."""
+    detector = detector.with_signals(["history"])
+    ids, texts = [id_ for id_, _ in passages], [text for _, text in passages]
     scores = []
     for place, text in enumerate(texts):
-        others = [index for index in range(len(nodes)) if index != place]
+        others = [index for index in range(len(texts)) if index != place]
         turns = [{"role": "assistant", "content": texts[index]} for index in others]
-        sources = ["memory"] * len(memory) + [nodes[index].node.node_id for index in others]
+        sources = ["memory"] * len(memory) + [ids[index] for index in others]
         try:
             report = detector.check(_nearest(text, query), history=[*memory, *turns])
-        except Exception as error:  # Retrieval goes on, and the node shows that it is unchecked.
+        except Exception as error:  # Retrieval goes on, and the passage shows that it is unchecked.
             report = detector.error_report(error)
         conflicts = [
             {"text": one.text, "with": sources[evidence.index], "evidence": evidence.text}
@@ -40,5 +40,5 @@ def _nearest(text: str, query: str) -> str:
 
     asked = stems(query)
     claims = sorted(find_claims(text), key=lambda claim: -len(stems(claim.text) & asked))
-    chosen = sorted(claims[:_SENTENCES_PER_NODE], key=lambda claim: claim.start)
+    chosen = sorted(claims[:_SENTENCES_PER_PASSAGE], key=lambda claim: claim.start)
     return "\n\n".join(claim.text for claim in chosen)

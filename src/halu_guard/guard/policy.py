@@ -1,0 +1,57 @@
+"""A guard's settings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from halu_guard.detector import Detector
+from halu_guard.schema.errors import InputError, name_of
+
+Action = Literal["annotate", "fallback", "raise"]
+StreamMode = Literal["hold", "pass", "sentences"]
+
+
+@dataclass(frozen=True)
+class Policy:
+    """`Guard` explains each field. A policy keeps nothing of a call, and no call changes it."""
+
+    detector: Detector
+    max_attempts: int
+    on_flagged: Action
+    on_error: Action
+    fallback: str | None
+    stream: StreamMode
+    samples: int
+
+    def __post_init__(self) -> None:
+        _require_count("max_attempts", self.max_attempts, 1)
+        _require_count("samples", self.samples, 0)
+        _require_one_of("on_flagged", self.on_flagged, get_args(Action))
+        _require_one_of("on_error", self.on_error, get_args(Action))
+        _require_one_of("stream", self.stream, get_args(StreamMode))
+        if ("fallback" in (self.on_flagged, self.on_error)) != isinstance(self.fallback, str):
+            raise InputError(
+                'A "fallback" text goes with on_flagged="fallback" or on_error="fallback". '
+                "Give both or neither."
+            )
+
+    def mode_for(self, *, is_structured: bool) -> StreamMode:
+        """How a stream releases a reply. No part of a structure can go out alone."""
+        return "hold" if is_structured and self.stream == "sentences" else self.stream
+
+
+def detector_or_default(detector: Detector | None) -> Detector:
+    """The detector that an argument names."""
+    if not isinstance(detector, Detector | None):
+        raise InputError(f'"detector" must be a Detector, got {name_of(detector)}.')
+    return detector or Detector()
+
+
+def _require_count(name: str, value: object, least: int) -> None:
+    if type(value) is not int or value < least:
+        raise InputError(f'"{name}" must be a whole number from {least}, got {value!r}.')
+
+
+def _require_one_of(name: str, value: object, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise InputError(f'"{name}" must be one of: {", ".join(choices)}. Got {value!r}.')

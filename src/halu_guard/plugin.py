@@ -1,0 +1,39 @@
+"""What a plug-in for a framework is built from. docs/plugins.md explains each name."""
+
+from halu_guard.guard.call import AsyncWriting, GuardedCall, Writing
+from halu_guard.guard.conflicts import passage_conflicts
+from halu_guard.guard.draft import Delivery, Draft, Known, Token
+from halu_guard.guard.feedback import Feedback
+from halu_guard.guard.guard import policy_of
+from halu_guard.guard.policy import Policy, StreamMode, detector_or_default
+from halu_guard.guard.reading import read_draft, words_of
+from halu_guard.guard.result import METADATA_KEY
+from halu_guard.guard.texts import awriting, writing
+from halu_guard.guard.threads import in_thread
+from halu_guard.guard.watch import Watch
+from halu_guard.schema.errors import first_line, name_of
+
+__all__ = [
+    "METADATA_KEY",
+    "AsyncWriting",
+    "Delivery",
+    "Draft",
+    "Feedback",
+    "GuardedCall",
+    "Known",
+    "Policy",
+    "StreamMode",
+    "Token",
+    "Watch",
+    "Writing",
+    "awriting",
+    "detector_or_default",
+    "first_line",
+    "in_thread",
+    "name_of",
+    "passage_conflicts",
+    "policy_of",
+    "read_draft",
+    "words_of",
+    "writing",
+]
