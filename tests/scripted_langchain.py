@@ -12,8 +12,8 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 USAGE = {"input_tokens": 10, "output_tokens": 5, "total_tokens": 15}
 
 
-def tool_call(name, **arguments):
-    return AIMessage("", tool_calls=[{"name": name, "args": arguments, "id": "call-1"}])
+def tool_call(name, words="", /, **arguments):
+    return AIMessage(words, tool_calls=[{"name": name, "args": arguments, "id": "call-1"}])
 
 
 class Scripted(BaseChatModel):

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 
 from llama_index.core import MockEmbedding, VectorStoreIndex
+from llama_index.core.base.llms.types import TextBlock, ToolCallBlock
 from llama_index.core.llms import ChatMessage, ChatResponse, CompletionResponse, LLMMetadata
 from llama_index.core.llms.function_calling import FunctionCallingLLM
 from llama_index.core.schema import TextNode
@@ -17,7 +18,7 @@ def index_of(*texts, **fields):
 
 
 class Scripted(FunctionCallingLLM):
-    """The last reply is repeated. An exception is raised, and "call NAME" calls a tool."""
+    """The last reply is repeated. An exception is raised, and "WORDS call NAME" calls a tool."""
 
     replies: list
     calls: list = []  # noqa: RUF012  pydantic copies it
@@ -32,10 +33,13 @@ class Scripted(FunctionCallingLLM):
         reply = self.replies.pop(0) if len(self.replies) > 1 else self.replies[0]
         if isinstance(reply, Exception):
             raise reply
-        if reply.startswith("call ") or options.get("tool_choice"):
-            tool = {"tool": options.get("tool_choice") or reply[5:]}
-            message = ChatMessage("", role="assistant", additional_kwargs=tool)
-            return iter([ChatResponse(message=message)])
+        if forced := options.get("tool_choice"):
+            reply = f"call {forced}"
+        if call := re.fullmatch(r"(.*?) ?\bcall (\w+)", reply):
+            blocks = [TextBlock(text=call[1])] * bool(call[1])
+            blocks.append(ToolCallBlock(tool_call_id="1", tool_name=call[2]))
+            last = ChatResponse(message=ChatMessage(blocks=blocks, role="assistant"))
+            return iter([*self._parts(call[1]), last])
         return self._parts(reply)
 
     def _parts(self, reply):
@@ -62,8 +66,8 @@ class Scripted(FunctionCallingLLM):
         return {"messages": chat_history, "tool_choice": tool_choice}
 
     def get_tool_calls_from_response(self, response, **options):
-        name = response.message.additional_kwargs.get("tool")
-        return [ToolSelection(tool_id="1", tool_name=name, tool_kwargs={})] if name else []
+        calls = [one for one in response.message.blocks if isinstance(one, ToolCallBlock)]
+        return [ToolSelection(tool_id="1", tool_name=c.tool_name, tool_kwargs={}) for c in calls]
 
     def complete(self, prompt, **options):
         return CompletionResponse(text=self.chat([ChatMessage(prompt)]).message.content)

@@ -102,8 +102,8 @@ def test_cancelled_stream_stores_nothing(make, memory):
 
 
 @pytest.mark.parametrize("mode", ["condense_plus_context", "condense_question"])
-def test_engines_that_condense_the_question_are_guarded(make, memory, mode):
-    assert str(make(WRONG, QUESTION, RIGHT, mode=mode).chat(QUESTION)) == RIGHT
+def test_feedback_reaches_the_llm_of_an_engine_that_condenses_the_question(make, memory, mode):
+    assert str(make(WRONG, RIGHT, mode=mode).chat(QUESTION)) == RIGHT
     assert contents(memory) == [QUESTION, RIGHT]
 
 

@@ -104,7 +104,7 @@ def test_metadata_that_the_llm_saw_is_evidence(detector):
     assert HallucinationEvaluator(detector).evaluate_response(QUESTION, response).passing
 
 
-def test_any_other_engine_is_queried_anew(detector):
+def test_any_other_engine_has_its_llm_asked_again(detector):
     inner = index_of(DOCUMENT).as_query_engine(llm=Scripted(replies=[WRONG, RIGHT]))
     engine = TransformQueryEngine(inner, IdentityQueryTransform())
     assert str(GuardedQueryEngine(engine, Guard(detector)).query(QUESTION)) == RIGHT

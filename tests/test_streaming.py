@@ -24,9 +24,9 @@ from streaming_apps import APPS, MESSAGES, App, words
 
 from halu_guard import Detector, Guard, GuardError, InputError
 from halu_guard.guard.cuts import find_cuts, may_have_new_cut
-from halu_guard.guard.run import Run
+from halu_guard.guard.machine import Machine
+from halu_guard.plugin import words_of
 from halu_guard_langchain import GuardedChatModel, GuardMiddleware, HallucinationCallbackHandler
-from halu_guard_langchain.messages import text_of
 from halu_guard_llama_index import HallucinationPostprocessor
 
 DOGS = "Dogs travel free."
@@ -130,7 +130,10 @@ def test_sources_are_prepared_before_the_first_token(name):
     assert detector.prepared[-1].sources == detector.checked[0].sources
 
 
-@pytest.mark.parametrize("retry", [f"{RIGHT} {LEAVES}", MENDED, f"<think>Not 450.</think>{MENDED}"])
+@pytest.mark.parametrize(
+    "retry",
+    [f"{RIGHT} {LEAVES}", MENDED, f"<think>Not 450.</think>{MENDED}", f"Not 450</think>{MENDED}"],
+)
 def test_retry_continues_what_was_released_and_does_not_repeat_it(app, retry):
     app.ask(by_sentence(), FLAWED, retry)
     assert app.text == app.stored == MENDED
@@ -158,6 +161,36 @@ def test_annotate_releases_the_rest_flagged_and_raise_withholds_it(app):
 def test_with_nothing_released_a_retry_starts_afresh(core):
     core.ask(by_sentence(), f"<think>Say 450. Or not.</think>Hello! {WRONG} {DOGS}", MENDED)
     assert core.text == MENDED and "original question again" in core.calls[1][-1]["content"]
+
+
+@pytest.mark.parametrize("opening", ["<think>", ""])
+def test_reasoning_is_no_part_of_the_feedback_nor_of_a_refusal(core, opening):
+    thought = f"{opening}I cannot answer that. Is it 450?</think>"
+    core.ask(Guard(ScriptedDetector()), f"{thought}\n\n{WRONG}", f"{thought} Understood.", RIGHT)
+    assert core.calls[1][-2] == {"role": "assistant", "content": WRONG}
+    assert (core.text, core.report["attempts"]) == (RIGHT, 3)
+
+
+@pytest.mark.parametrize("options", [{}, {"max_attempts": 1, **WITHHOLDING}])
+def test_reasoning_that_went_out_before_its_closing_tag_is_closed_before_the_answer(app, options):
+    def split(reply):
+        for word in words(reply):
+            yield from ("hm " for _ in until(lambda: app.text or "</think>" not in word))  # noqa: B023
+            yield word
+
+    app.split = split
+    draft, retry = f"I see. {DOGS} So 450 </think>\n\n{WRONG}", f"{LEAVES} So </think>\n\n{RIGHT}"
+    app.ask(by_sentence(**options), draft, retry)
+    answer = SORRY if options else RIGHT
+    assert app.text == app.stored and app.text.endswith(f".\n</think>\n\n{answer}")
+    assert "450" not in app.text and LEAVES not in app.text
+    assert [one["text"] for one in app.report["sentences"]] == ([] if options else [RIGHT])
+    assert options or "original question again" in repr(app.calls[1])
+
+
+def test_sentence_after_reasoning_is_not_sent_twice(core):
+    core.ask(by_sentence(), f"<think>Hm.</think> {FLAWED}", MENDED)
+    assert core.text == f"<think>Hm.</think> {MENDED}"
 
 
 def test_retry_is_told_the_beginning_as_data(core):
@@ -269,7 +302,7 @@ def test_closed_cancelled_and_failed_streams_leave_nothing_behind(mode):
         list(guard.stream(failing, MESSAGES))
     wait_for(lambda: not own_threads())
     gc.collect()
-    assert len(closed) == 2 and not any(type(one) is Run for one in gc.get_objects())
+    assert len(closed) == 2 and not any(type(one) is Machine for one in gc.get_objects())
 
 
 def test_run_takes_a_streaming_function_and_holds_its_reply():
@@ -306,6 +339,9 @@ def test_stream_refuses_bad_input_at_once_and_what_is_no_text():
         "| Boat | Size |\n|---|---|\n| Ferry | Big. Red. |¦\n| Tug | Small. Blue. ",
         "**It is big. It is red.**¦ It is ",
         "它很大。¦它是",
+        "No. It is red.</think> It is big.¦ It is ",
+        '{"size": "It is big. It is red. It is ',
+        "It is big.¦\n```text\nIt is red. It is old.\nAnd so ",
     ],
 )
 def test_only_what_is_finished_can_be_cut(marked):
@@ -371,7 +407,7 @@ def test_content_blocks_are_cut_and_continued_as_one_message(draft):
     first, *rest = model.stream(QUESTION)
     message = sum(rest, first)
     assert [block["type"] for block in message.content] == ["thinking", "text"]
-    assert text_of(message).split() == f"{DOGS} {RIGHT}".split()
+    assert words_of(message.content).split() == f"{DOGS} {RIGHT}".split()
     assert {chunk.id for chunk in rest} == {"m1"} and WRONG not in repr(message)
 
 
@@ -385,7 +421,7 @@ def test_structured_output_is_never_released_in_parts():
 
 
 @pytest.mark.parametrize("is_wrapped", [False, True])
-def test_retry_may_call_a_tool_after_what_was_released(is_wrapped):
+def test_call_in_a_retry_is_not_run_after_what_was_released(is_wrapped):
     def capacity() -> str:
         """How many people the ferry holds."""
         return RIGHT
@@ -397,7 +433,7 @@ def test_retry_may_call_a_tool_after_what_was_released(is_wrapped):
         agent = create_agent(model, [capacity], middleware=[GuardMiddleware(guard)])
     *_, (_, state) = agent.stream({"messages": MESSAGES}, stream_mode=["messages", "values"])
     said = [message for message in state["messages"] if isinstance(message, AIMessage)]
-    assert [(one.text, len(one.tool_calls)) for one in said] == [(DOGS, 1), (RIGHT, 0)]
+    assert [(one.text, len(one.tool_calls)) for one in said] == [(f"{DOGS} {RIGHT}", 0)]
 
 
 @pytest.mark.parametrize("mode", ["hold", "sentences"])

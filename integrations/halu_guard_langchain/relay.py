@@ -128,7 +128,7 @@ class Relay:
             await ahandle_event(self._told, name, _EVENTS[name], *args, **run)
 
     def released(self, token: Token) -> list[Event]:
-        """A reply of which nothing went out early goes out in the end, as the state will have it."""
+        """A reply of which nothing went out early goes out whole in the end."""
         if not (self.mode == "pass" or self._call.is_continuing):
             return []
         return [event for chunk in self._chunks.write(token) for event in self._sent(chunk)]
@@ -179,7 +179,7 @@ class Relay:
         self._tokens = Tokens(is_continuation=self._call.is_continuing)
         if self._run is not None:
             return []
-        # LangGraph then streams a held reply from the state, after other middleware has had its say.
+        # LangGraph then streams a held reply from the state, as other middleware has left it.
         tags = [*(event.run.get("tags") or ()), *[TAG_NOSTREAM] * (self.mode == "hold")]
         parent = self._manager.parent_run_id
         self._run = {"run_id": event.run["run_id"], "parent_run_id": parent, "tags": tags}
