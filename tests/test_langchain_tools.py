@@ -7,7 +7,11 @@ import httpx
 import pytest
 from ferry import DOCUMENT, QUESTION, RIGHT, SORRY, WRONG
 from langchain.agents import create_agent
-from langchain.agents.middleware import ModelFallbackMiddleware, wrap_model_call
+from langchain.agents.middleware import (
+    ModelFallbackMiddleware,
+    ToolRetryMiddleware,
+    wrap_model_call,
+)
 from langchain.agents.structured_output import ToolStrategy
 from langchain_core.callbacks import (
     BaseCallbackHandler,
@@ -234,6 +238,22 @@ def test_return_direct_result_is_checked_against_its_documents(path, said, deliv
     shop.ask(tool_call("look_up"), guard=WITHHOLDING, tools=[look_up])
     answer = shop.state["messages"][-1]
     assert (answer.text, report_of(answer)["attempts"]) == (delivered, 1)
+
+
+def test_withheld_return_direct_result_does_not_make_the_tool_run_again():
+    runs = []
+
+    @tool(return_direct=True)
+    def pay():
+        """Pay for the tickets."""
+        runs.append(1)
+        return WRONG
+
+    guarding = GuardMiddleware(Guard(ScriptedDetector(), on_flagged="raise"))
+    middleware = [ToolRetryMiddleware(initial_delay=0), guarding]
+    agent = create_agent(Scripted(replies=[tool_call("pay")]), [pay], middleware=middleware)
+    answer = agent.invoke(ASKED)["messages"][-1]
+    assert (runs, report_of(answer)["withheld"]) == ([1], True) and WRONG not in repr(answer)
 
 
 def test_callback_checks_the_words_beside_a_call():

@@ -43,6 +43,7 @@ class GuardMiddleware(AgentMiddleware):
 
     def __init__(self, guard: Guard | None = None) -> None:
         self._policy = policy_of(guard)
+        self._policy_for_tools = self._policy.never_raising()
 
     def wrap_model_call(
         self, request: _Request, handler: Callable[[_Request], _Response]
@@ -101,7 +102,7 @@ class GuardMiddleware(AgentMiddleware):
         result = handler(request)
         if (draft := _direct_answer(request, result)) is None:
             return result
-        delivery = GuardedCall[ToolMessage](self._policy).settle(draft)
+        delivery = GuardedCall[ToolMessage](self._policy_for_tools).settle(draft)
         dispatch_custom_event(METADATA_KEY, delivery.metadata[METADATA_KEY])
         return _delivered_directly(delivery)
 
@@ -112,7 +113,7 @@ class GuardMiddleware(AgentMiddleware):
         result = await handler(request)
         if (draft := _direct_answer(request, result)) is None:
             return result
-        delivery = await GuardedCall[ToolMessage](self._policy).asettle(draft)
+        delivery = await GuardedCall[ToolMessage](self._policy_for_tools).asettle(draft)
         await adispatch_custom_event(METADATA_KEY, delivery.metadata[METADATA_KEY])
         return _delivered_directly(delivery)
 

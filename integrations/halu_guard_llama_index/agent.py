@@ -25,6 +25,7 @@ from llama_index.core.tools import AsyncBaseTool
 from halu_guard import Guard, GuardError
 from halu_guard.plugin import (
     METADATA_KEY,
+    WITHHELD_TEXT,
     Draft,
     Feedback,
     GuardedCall,
@@ -36,8 +37,6 @@ from halu_guard.plugin import (
 from halu_guard_llama_index.agent_stream import Drafting, Sender
 from halu_guard_llama_index.convert import as_messages, as_sources, with_report, without_report
 from halu_guard_llama_index.llm_call import without_own_tools
-
-_WITHHELD = "This result was withheld by a fact check."
 
 
 class GuardedFunctionAgent(FunctionAgent):
@@ -136,7 +135,7 @@ class GuardedFunctionAgent(FunctionAgent):
         if nodes := getattr(output.raw, "source_nodes", None):
             known = {"history": [*history, *before], "sources": as_sources(nodes)}
         # If the guard raises, this is what a later run on the same context finds.
-        withheld = [*before, _reworded(result, _WITHHELD)]
+        withheld = [*before, _reworded(result, WITHHELD_TEXT)]
         await ctx.store.set(self.scratchpad_key, withheld)
         draft = Draft(None, output.response.content or "", known)
         delivery = await GuardedCall[None](self._policy).asettle(draft)

@@ -5,7 +5,7 @@ from halu_guard.guard.conflicts import passage_conflicts
 from halu_guard.guard.draft import Delivery, Draft, Known, Token
 from halu_guard.guard.feedback import Feedback
 from halu_guard.guard.guard import policy_of
-from halu_guard.guard.policy import Policy, StreamMode, detector_or_default
+from halu_guard.guard.policy import WITHHELD_TEXT, Policy, StreamMode, detector_or_default
 from halu_guard.guard.reading import read_draft, words_of
 from halu_guard.guard.result import METADATA_KEY
 from halu_guard.guard.texts import awriting, writing
@@ -15,6 +15,7 @@ from halu_guard.schema.errors import first_line, name_of
 
 __all__ = [
     "METADATA_KEY",
+    "WITHHELD_TEXT",
     "AsyncWriting",
     "Delivery",
     "Draft",

@@ -1,7 +1,7 @@
 """A guard's settings."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from halu_guard.detector import Detector
@@ -9,6 +9,8 @@ from halu_guard.schema.errors import InputError, name_of
 
 Action = Literal["annotate", "fallback", "raise"]
 StreamMode = Literal["hold", "pass", "sentences"]
+
+WITHHELD_TEXT = "This result was withheld by a fact check."
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,16 @@ class Policy:
     def mode_for(self, *, is_structured: bool) -> StreamMode:
         """How a stream releases a reply. No part of a structure can go out alone."""
         return "hold" if is_structured and self.stream == "sentences" else self.stream
+
+    def never_raising(self) -> "Policy":
+        """For where an error could make the framework run a tool again: a text stands in."""
+        if "raise" not in (self.on_flagged, self.on_error):
+            return self
+        on_flagged, on_error = (
+            "fallback" if one == "raise" else one for one in (self.on_flagged, self.on_error)
+        )
+        fallback = WITHHELD_TEXT if self.fallback is None else self.fallback
+        return replace(self, on_flagged=on_flagged, on_error=on_error, fallback=fallback)
 
 
 def detector_or_default(detector: Detector | None) -> Detector:
