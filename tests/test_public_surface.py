@@ -7,6 +7,7 @@ import typer.main
 from pydantic import BaseModel
 
 import halu_guard
+import halu_guard.plugin
 import halu_guard.signals
 import halu_guard_langchain
 import halu_guard_llama_index
@@ -43,6 +44,7 @@ def surface():
             yield from members(f"{module.__name__}.{name}", getattr(module, name))
     for name, command in typer.main.get_command(app).commands.items():
         yield from (f"halu-guard {name} {flag}" for one in command.params for flag in one.opts)
+    yield from (f"halu_guard.plugin.{name}" for name in halu_guard.plugin.__all__)
     yield from (f"setting {name}" for name in Settings.model_fields)
     yield from (f"limit {name}" for name in Limits.model_fields)
     yield from (f"preset {name}" for name in PRESETS)

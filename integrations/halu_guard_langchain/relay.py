@@ -91,10 +91,8 @@ class Relay:
         ]
         self._told = [one for one in handlers if one not in (*self._meters, *self._direct)]
         self._told += [one for one in getattr(own, "handlers", own) or () if one not in handlers]
-        self._is_silenced = TAG_NOSTREAM in (
-            *self._manager.tags,
-            *(getattr(model, "tags", 0) or ()),
-        )
+        tags = [*self._manager.tags, *(getattr(model, "tags", None) or ())]
+        self._is_silenced = TAG_NOSTREAM in tags
         self._run: dict[str, Any] | None = None
         self._tokens, self._chunks = Tokens(is_continuation=False), Chunks()
         self._has_streamed = False

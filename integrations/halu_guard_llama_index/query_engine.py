@@ -94,7 +94,7 @@ class _Query:
         )
         self._is_first = True
         self._writer: LLMCall | None = None
-        self.engine = announcing(engine, self._expect) if self._synthesizes else engine
+        self.engine: Any = announcing(engine, self._expect) if self._synthesizes else engine
         self.recording = Recording()
         self.call: GuardedCall[Any] = GuardedCall(policy, has_tools=False)
         self.call.expect(None)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import aclosing
-from typing import Any
+from typing import Any, get_args
 
 from llama_index.core.base.response.schema import RESPONSE_TYPE
 from llama_index.core.chat_engine.types import AgentChatResponse, StreamingAgentChatResponse
@@ -156,7 +156,7 @@ def _tool_use(messages: list[ChatMessage]) -> list[ChatMessage]:
 
 def _is_answer(output: Any) -> bool:
     """A query engine's output is the first draft itself, and no evidence for it."""
-    return isinstance(output.raw_output, RESPONSE_TYPE)
+    return isinstance(output.raw_output, get_args(RESPONSE_TYPE))
 
 
 def _nodes(response: Any) -> list[NodeWithScore]:
