@@ -1,12 +1,12 @@
 """All that the guard asks about the meaning of a reply, beside its report."""
 
 from halu_guard.guard.reasoning import without_reasoning
-from halu_guard.text import cues, speech_acts
+from halu_guard.text.intent import expresses
 
 
 def declines(reply: str) -> bool:
     """Whether it says that it cannot or will not answer."""
-    return speech_acts.declines(without_reasoning(reply))
+    return expresses(without_reasoning(reply), "refusal")
 
 
 def asks_back(reply: str) -> bool:
@@ -16,4 +16,4 @@ def asks_back(reply: str) -> bool:
 
 def corrects_itself(reply: str) -> bool:
     """Whether it takes back something that the assistant said earlier."""
-    return bool(cues.CORRECTION.search(without_reasoning(reply)))
+    return expresses(without_reasoning(reply), "correction")

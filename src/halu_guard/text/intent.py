@@ -1,4 +1,4 @@
-"""What a speaker does with a text. Evidence, signals and the verdict ask here and nowhere else."""
+"""What a speaker does with a text. Evidence, signals, verdict and guard ask only here."""
 
 from collections.abc import Callable
 from typing import Literal
