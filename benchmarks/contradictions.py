@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from halu_guard import Detector, Exchange
+from halu_guard.annotate.evidence import collect_evidence
 from halu_guard.cli.terminal import with_progress
 from halu_guard.models.bundle import Models
 from halu_guard.schema.settings import Settings
@@ -20,7 +21,8 @@ from halu_guard.training.rows import read_rows
 
 
 def plain_nli(exchange: Exchange, models: Models) -> float:
-    pairs = [(turn.text, exchange.response) for turn in exchange.turns if turn.role == "assistant"]
+    turns = collect_evidence(exchange, finds_pasted=False).turns
+    pairs = [(turn.text, exchange.response) for turn in turns if turn.role == "assistant"]
     return max((one.contradiction for one in models.nli.judge(pairs)), default=0.0)
 
 

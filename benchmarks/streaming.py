@@ -18,6 +18,7 @@ import numpy as np
 from transformers import AutoTokenizer, PreTrainedTokenizerBase
 
 from halu_guard import Detector, Exchange, Guard, HaluGuardError, Report
+from halu_guard.annotate.evidence import collect_evidence
 from halu_guard.schema.settings import Settings
 from halu_guard.training.rows import read_rows
 
@@ -29,7 +30,8 @@ def one_per_source(path: Path, count: int) -> list[Exchange]:
 
 
 def messages_of(exchange: Exchange) -> list[dict[str, str]]:
-    return [{"role": turn.role, "content": turn.text} for turn in exchange.turns]
+    turns = collect_evidence(exchange, finds_pasted=False).turns
+    return [{"role": turn.role, "content": turn.text} for turn in turns]
 
 
 def sources_of(exchange: Exchange) -> list[str] | None:

@@ -16,6 +16,7 @@ from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
 from test_replies import claude, completion, generated, response
 
 from halu_guard import Exchange
+from halu_guard.annotate.evidence import collect_evidence
 from halu_guard.audit.logs import Columns, read_exchanges
 
 RULE, ASKED, SAID = "Be brief.", "Is it open?", "It opens."
@@ -56,7 +57,8 @@ def read(tmp_path):
 
 
 def gist(exchange):
-    return [(turn.role, turn.text) for turn in exchange.turns], exchange.response
+    turns = collect_evidence(exchange, finds_pasted=False).turns
+    return [(turn.role, turn.text) for turn in turns], exchange.response
 
 
 def langfuse(given, returned, kind="GENERATION"):

@@ -21,7 +21,7 @@ IDENTICAL = Notice(
 
 def is_in_doubt(exchange: Exchange, report: Report) -> bool:
     """Nothing backs or refutes the reply, and it scores high, or is short and specific."""
-    has_sources = exchange.has_sources or "sources" in report.basis
+    has_sources = exchange.sources is not None or exchange.tool_results or "sources" in report.basis
     if has_sources or report.score is None or report.kind not in (None, "non_factual"):
         return False
     unverified = [sentence.text for sentence in report.sentences if not sentence.supported]
@@ -39,7 +39,8 @@ def _adds_specifics(claims: Sequence[str], exchange: Exchange) -> bool:
     """
     from halu_guard.text.words import find_words  # This pulls in spaCy.
 
-    known = {word.stem for turn in exchange.turns for word in find_words(turn.text)}
+    said = [*(message.content for message in exchange.history or ()), exchange.prompt or ""]
+    known = {word.stem for text in said for word in find_words(text)}
     return any(
         claim[word.start].isdigit() or (word.content and claim[word.start].isupper())
         for place, claim in enumerate(claims)

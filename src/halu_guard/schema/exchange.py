@@ -2,9 +2,8 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
 from itertools import takewhile
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -18,7 +17,7 @@ from pydantic import (
 
 from halu_guard.schema.errors import InputError, describe, name_of
 from halu_guard.schema.formats import read_logprobs, read_messages, read_prompt, read_reply
-from halu_guard.schema.messages import Message, Role, ToolCall, ToolResult
+from halu_guard.schema.messages import Message, ToolCall, ToolResult
 
 
 class _Input(BaseModel):
@@ -35,16 +34,6 @@ def _validated(model: type[Input], fields: dict[str, Any]) -> Input:
         raise InputError(describe(error)) from None
     except RecursionError:
         raise InputError("A source is nested too deeply. Pass its text.") from None
-
-
-@dataclass(frozen=True)
-class Turn:
-    """A message with text, and where it stands in the exchange."""
-
-    origin: Literal["history", "prompt", "response"]
-    index: int
-    role: Role
-    text: str
 
 
 class Source(_Input):
@@ -172,25 +161,6 @@ class Exchange(_Input):
         return "\n".join(said) if said else None
 
     @property
-    def turns(self) -> list[Turn]:
-        """What was said before the reply, oldest first, with the prompt in it once."""
-        turns = [
-            Turn("history", index, _speaker(message), message.content)
-            for index, message in enumerate(self.history or ())
-            if message.content.strip()
-        ]
-        spoken = [turn for turn in turns if turn.role in ("user", "assistant")][-1:]
-        is_repeated = any(turn.role == "user" and turn.text == self.prompt for turn in spoken)
-        if self.prompt and self.prompt.strip() and not is_repeated:
-            turns.append(Turn("prompt", 0, "user", self.prompt))
-        return turns
-
-    @property
-    def has_sources(self) -> bool:
-        """Whether this turn has sources, even an empty list of them, or tool results."""
-        return self.sources is not None or bool(self.tool_results)
-
-    @property
     def tool_results(self) -> list[int]:
         """The places in `history` of the messages that hold this turn's tool results.
 
@@ -246,7 +216,3 @@ def _read(given: Mapping[str, Any]) -> tuple[dict[str, Any], Message | None]:
     elif added:
         fields["history"] = added
     return fields, prompt
-
-
-def _speaker(message: Message) -> Role:
-    return "tool" if message.tool_results and not message.text else message.role
