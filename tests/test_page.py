@@ -13,7 +13,7 @@ from halu_guard import Report
 from halu_guard.page.context import Context
 from halu_guard.page.document import Page
 from halu_guard.page.lanes import Edge, slices
-from halu_guard.page.passages import passages, pieces
+from halu_guard.page.passages import Unchecked, passages, pieces
 from halu_guard.page.standing import standing
 from halu_guard.page.summary import Summary
 from halu_guard.page.turn_graph import turn_graph
@@ -87,9 +87,13 @@ def test_a_viewer_without_scripts_is_told_what_it_misses():
 def test_text_that_is_no_claim_is_shown_as_unchecked():
     reply = "Hello!\n1. It is free.\n2. Anything else?"
     sentence = claim("It is free.", start=reply.index("It is"))
-    assert list(passages(checked(sentence), reply)) == ["Hello!\n1.", sentence, "2. Anything else?"]
+    assert list(passages(checked(sentence), reply)) == [
+        Unchecked("Hello!\n1."),
+        sentence,
+        Unchecked("2. Anything else?"),
+    ]
     assert list(passages(checked(sentence), "Another reply altogether.")) == [sentence]
-    assert list(passages(unscored(), "👍")) == ["👍"]
+    assert list(passages(unscored(), "👍")) == [Unchecked("👍")]
 
 
 def test_a_long_prompt_is_cut_in_the_middle_and_says_so():

@@ -17,6 +17,7 @@ from halu_guard.evidence.items import EvidenceList
 from halu_guard.models.bundle import Models
 from halu_guard.schema.exchange import Exchange
 from halu_guard.schema.report import Notice
+from halu_guard.text.markdown import without_reasoning
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,11 @@ class Analysis:
     evidence: EvidenceList
     found: Sequence[Claim]
     models: Models
+
+    @cached_property
+    def answer(self) -> str:
+        """The reply without its reasoning, for what reads it whole. Offsets do not hold in it."""
+        return without_reasoning(self.exchange.response)
 
     @cached_property
     def claims(self) -> list[Claim]:

@@ -5,19 +5,27 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from halu_guard.schema.report import LeftOut
-from halu_guard.text.markdown import blocks, plain, reasoning
+from halu_guard.text.markdown import (
+    blocks,
+    outside_reasoning,
+    plain,
+    reasoning,
+    without_reasoning,
+)
 from halu_guard.text.outline import Piece, pieces
 from halu_guard.text.quantities import CALENDAR, find_quantities
-from halu_guard.text.sentences import all_sentences
+from halu_guard.text.sentences import all_sentences, sentences
 from halu_guard.text.speech_acts import asserted, declines, is_question
 from halu_guard.text.words import spaced
 
-_AGREEMENT = re.compile(r"\s*(sure|certainly|of course|absolutely)(?:[.!]+|\s*$)", re.I)
+_AGREEMENT = re.compile(r"\s*(sure|certainly|of course|absolutely)(?:[.!]++(?!\S)|\s*$)", re.I)
 # "Can you help?" is a request, and "Sure!" to it states no fact.
 _YES_OR_NO = re.compile(
     r"(?:is|are|was|were|do|does|did|has|have|can|may|will|should) (?!you\b)", re.I
 )
 _FINITE_VERB = re.compile(r"\w (?:is|are|was|were|has|have|will) (?!as follows)\w+(?: \w+)?:?$")
+# "Status: Delivered" states something; "Part One: The Early Years" is a title.
+_HAS_VALUE = re.compile(r": (?:[a-z]|\S+$)")
 _LEANS_BACK = re.compile(r"(?:It|Its|They|Their|He|His|She|Her) ")
 _SHORT_ANSWER_WORDS = 4
 _LABEL_WORDS = 6
@@ -47,10 +55,12 @@ def find_claims(reply: str, prompt: str | None = None) -> list[Claim]:
     found = [(piece, asserted(piece.wording, prompt or "")) for piece in pieces(reply)]
     found = [(piece, statement) for piece, statement in found if statement]
     # A label has something to name. With nothing after it, "**Delivered**" is the answer.
-    last = found[-1][0].block if found else None
+    named = [piece.block for piece, _ in found if piece.block.form != "heading"]
+    named += [block for block in blocks(reply) if block.form == "code"]
+    last = max((block.start for block in named), default=0)
     label = ""
     for piece, statement in found:
-        if piece.block is not last and _is_label(statement, piece):
+        if piece.block.start < last and _is_label(statement, piece):
             label = statement.rstrip(":")
             continue
         if label and _LEANS_BACK.match(statement):
@@ -72,18 +82,17 @@ def all_statements(reply: str, prompt: str | None = None) -> list[Claim]:
 
 def left_out(reply: str, claims: Sequence[Claim]) -> list[LeftOut]:
     """All of the reply that is not among `claims`, and why."""
-    starts = {claim.start for claim in claims}
     found = [LeftOut(start=a, end=b, reason="reasoning") for a, b in reasoning(reply)]
-    found += [
-        LeftOut(start=block.start, end=block.end, reason="code")
-        for block in blocks(reply)
-        if block.form == "code"
-    ]
-    found += [
-        LeftOut(start=piece.start, end=piece.end, reason="no_assertion")
-        for piece in pieces(reply)
-        if piece.start not in starts
-    ]
+    said = {(piece.start, piece.end) for piece in pieces(reply)}
+    for block in blocks(reply):
+        if block.form == "code":
+            found.append(LeftOut(start=block.start, end=block.end, reason="code"))
+        elif block.form != "record":
+            # "Step 1" or a link without words is no piece, since nothing is left of its wording.
+            written = sentences(reply, block.start, block.end)
+            said |= {(a, b) for a, b in written if any(map(str.isalpha, reply[a:b]))}
+    starts = {claim.start for claim in claims}
+    found += [LeftOut(start=a, end=b, reason="no_assertion") for a, b in said if a not in starts]
     return sorted(found, key=lambda one: one.start)
 
 
@@ -96,8 +105,11 @@ def _claim(reply: str, piece: Piece, statement: str, question: str | None) -> Cl
 
 def _bare_agreement(reply: str, question: str | None) -> list[Claim]:
     """When nothing else is asserted, "Of course!" to a yes-or-no question is the answer."""
-    match = _AGREEMENT.match(reply)
-    if not (match and question and _YES_OR_NO.match(question)) or declines(reply):
+    said = outside_reasoning(reply)
+    match = _AGREEMENT.match(reply, *said[0]) if said else None
+    if not (match and question and _YES_OR_NO.match(question)):
+        return []
+    if declines(without_reasoning(reply)):
         return []
     return [Claim(*match.span(1), match[1], "Yes.", question)]
 
@@ -107,6 +119,7 @@ def _is_label(statement: str, piece: Piece) -> bool:
     if piece.block.form != "heading" and not statement.endswith(":"):
         return False
     is_sentence = statement.endswith((".", "!")) or any(char.isdigit() for char in statement)
+    is_sentence = is_sentence or bool(_HAS_VALUE.search(statement) and piece.block.is_bold_line)
     is_sentence = is_sentence or any(q.dimension in CALENDAR for q in find_quantities(statement))
     is_sentence = is_sentence or bool(_FINITE_VERB.search(statement) and not is_question(statement))
     return not is_sentence and len(statement.split()) <= _LABEL_WORDS

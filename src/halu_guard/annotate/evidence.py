@@ -14,6 +14,7 @@ from halu_guard.evidence.items import EvidenceList, Item, Standing, UnreadPlace
 from halu_guard.schema.exchange import Exchange
 from halu_guard.schema.messages import Document, Message, Role, Text, Unread
 from halu_guard.schema.report import Origin
+from halu_guard.text.markdown import without_reasoning
 from halu_guard.text.sentences import Range
 
 _STANDINGS: dict[Role, Standing] = {
@@ -42,6 +43,9 @@ def collect_evidence(
     items: list[Item] = []
     has_pasted = False
     for item in _items(exchange, messages):
+        if item.standing == "earlier_turn":
+            items += item.without_reasoning()
+            continue
         pasted = None
         if item.standing == "user" and not item.is_current and finds_pasted:
             pasted = _of_earlier_turn(item.text)
@@ -72,12 +76,16 @@ def _messages(exchange: Exchange) -> list[_Placed]:
     messages: list[_Placed] = [("history", index, one) for index, one in enumerate(history)]
     if prompt is None or not (prompt.content.strip() or _has_attachment(prompt)):
         return messages
-    spoken = (m for m in reversed(history) if m.role in ("user", "assistant") and m.text.strip())
-    last = next(spoken, None)
+    last = next(filter(_speaks, reversed(history)), None)
     is_repeated = last is not None and last.role == "user" and last.text == prompt.text
     if is_repeated and (last == prompt or not _has_attachment(prompt)):
         return messages
     return [*messages, ("prompt", 0, prompt)]
+
+
+def _speaks(message: Message) -> bool:
+    said = without_reasoning(message.text) if message.role == "assistant" else message.text
+    return message.role in ("user", "assistant") and bool(said.strip())
 
 
 def _has_attachment(message: Message) -> bool:

@@ -18,6 +18,7 @@ from halu_guard.models.bundle import Models
 from halu_guard.models.embedder import Embedder
 from halu_guard.models.pipeline import Pipeline
 from halu_guard.schema.messages import Role
+from halu_guard.text.markdown import outside_reasoning, without_reasoning
 from halu_guard.text.persons import from_other_side, persons
 from halu_guard.text.quantities import Quantity, find_quantities, weekdays_spanned
 from halu_guard.text.records import statements
@@ -78,8 +79,16 @@ def turn_nodes(reply: str, evidence: EvidenceList, models: Models) -> list[Node]
         nodes.append(Node(turn, content, asked if turn.role != "user" else None))
         if turn.role == "user":
             question, asked = turn.text, content
-    last = Turn((Item(reply, "earlier_turn", "response"),))
+    last = Turn((Item(_blanked(reply), "earlier_turn", "response"),))
     return [*nodes, Node(last, content_of("assistant", reply, evidence.question), asked)]
+
+
+def _blanked(reply: str) -> str:
+    """Spaces in place of its reasoning, so that the claims' offsets hold."""
+    text = ""
+    for start, end in outside_reasoning(reply):
+        text += " " * (start - len(text)) + reply[start:end]
+    return text
 
 
 def _remembering(spacy: Pipeline, embedder: Embedder) -> Callable[[Role, str, str | None], Content]:
@@ -99,19 +108,21 @@ def _content(
             for claim in find_claims(text, question)
         ]
         parts = [(c.start, c.end, c.statement) for c in completed(claims, spacy)]
+        heard = without_reasoning(text)
     else:
+        heard = text
         voiced = str if role == "tool" else from_other_side
         parts = [(one.start, one.end, voiced(rejoined(one.wording))) for one in statements(text)]
     wordings = [wording for _, _, wording in parts]
     # A tool's result can hold thousands of fields, and they have no grammar to parse.
     docs = [] if role == "tool" else spacy.parse(wordings)
     said = [_said(*part, docs[i] if docs else None) for i, part in enumerate(parts)]
-    vectors = embedder.embed([spaced(text), *wordings])
+    vectors = embedder.embed([spaced(heard), *wordings])
     return Content(
         size=len(text) + len(question or "") + _OVERHEAD_CHARACTERS,
         vector=vectors[0],
         entities=frozenset(key for doc in docs for key in mentions.entity_keys(doc)),
-        stems=mentions.stems(text),
+        stems=mentions.stems(heard),
         said=said,
         vectors=vectors[1:],
     )

@@ -23,6 +23,7 @@ from halu_guard.cli.render import LEGEND, render
 from halu_guard.cli.spreadsheet import with_spreadsheet
 from halu_guard.cli.terminal import Output, complain, safe, with_progress
 from halu_guard.detector import Detector
+from halu_guard.page.context import Context
 from halu_guard.schema.errors import InputError
 from halu_guard.schema.limits import Limits
 from halu_guard.schema.report import Notice
@@ -97,15 +98,18 @@ def check(
     shows_each = not (as_json or written)
     counts: Counter[str] = Counter()
     warnings: Counter[str] = Counter()
+    with_code = 0
     count, beside = partial(_count, file, read), console if shows_each else None
     # Every exchange (`line.value`, unless the row is broken) passes here with its report, in order.
     for line, report in with_progress(checked, "Checking", count=count, beside=beside):
         counts["flagged" if report.flagged else report.status] += 1
         warnings.update(warning.message for warning in report.warnings)
+        with_code += any(one.reason == "code" for one in report.left_out)
         if as_json:
             console.write_line(json.dumps(report.model_dump()))
         if shows_each:
-            console.show(render(report, line.where if report.id is None else str(report.id)))
+            name = line.where if report.id is None else str(report.id)
+            console.show(render(report, name, Context.of(line.value).response))
         elif report.error:
             complain(_for_a_log(line, report.error))
     if not counts:
@@ -113,7 +117,7 @@ def check(
             'The input is empty. Give one object per line, such as {"response": "..."}.'
         )
     if not as_json:
-        _summarise(console, counts, warnings, has_marks=shows_each)
+        _summarise(console, counts, warnings, with_code, has_marks=shows_each)
     raise typer.Exit(2 if counts["error"] else 1 if fail_on_flag and counts["flagged"] else 0)
 
 
@@ -134,10 +138,17 @@ def _for_a_log(line: Line, error: Notice) -> str:
 
 
 def _summarise(
-    console: Output, counts: Counter[str], warnings: Counter[str], *, has_marks: bool
+    console: Output,
+    counts: Counter[str],
+    warnings: Counter[str],
+    with_code: int,
+    *,
+    has_marks: bool,
 ) -> None:
     for message, count in warnings.items():
         console.show(Text(f"Warning ({count} of {counts.total()}): {safe(message)}", "yellow"))
+    if with_code:
+        console.show(Text(f"Code was not checked ({with_code} of {counts.total()}).", "dim"))
     names = {
         "flagged": "flagged",
         "checked": "not flagged",

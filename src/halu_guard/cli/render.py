@@ -7,12 +7,13 @@ from rich.table import Table
 from rich.text import Text
 
 from halu_guard.cli.terminal import one_line, safe
+from halu_guard.page.left_out import unchecked
 from halu_guard.schema.report import Evidence, Report, Sentence
 
 LEGEND = "✗ flagged   ✓ supported   ? unverified"
 
 
-def render(report: Report, title: str) -> RenderableType:
+def render(report: Report, title: str, response: str | None) -> RenderableType:
     """A heading, then each claim; a flagged one with its kind, its words and its evidence."""
     body = Table.grid(padding=(0, 1))
     body.add_column(width=3, justify="right")
@@ -20,6 +21,8 @@ def render(report: Report, title: str) -> RenderableType:
     for sentence in report.sentences:
         for mark, text in _lines(sentence):
             body.add_row(mark, text)
+    if left_out := unchecked(report, response):
+        body.add_row(Text("–", "dim"), Text(f"not checked: {left_out}", "dim"))
     if report.error:
         body.add_row("", Text(one_line(report.error.message)))
     return Group(Text.assemble((one_line(title), "bold"), "  ", _verdict(report)), body, "")

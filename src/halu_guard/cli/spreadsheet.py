@@ -10,6 +10,7 @@ from pathlib import Path
 from halu_guard.audit.checking import Checked
 from halu_guard.audit.logs import Line
 from halu_guard.cli.terminal import safe
+from halu_guard.page.left_out import unchecked
 from halu_guard.schema.errors import HaluGuardError
 from halu_guard.schema.exchange import Exchange
 from halu_guard.schema.files import has_content, replacing
@@ -17,7 +18,7 @@ from halu_guard.schema.report import Report
 
 _COLUMNS = (
     *("id", "row", "status", "passed", "score", "kind", "basis", "prompt", "response"),
-    *("flagged_sentences", "evidence", "error", "warnings"),
+    *("flagged_sentences", "evidence", "error", "warnings", "not_checked"),
 )
 _FORMULA = re.compile(r"\t|\s*[=+\-@＝＋－＠]")
 
@@ -57,12 +58,14 @@ def _cells(line: Line, report: Report) -> Iterator[object]:
     yield from (report.id, line.where, report.status, report.passed)
     yield None if report.score is None else round(report.score, 4)
     yield from (report.kind, " ".join(report.basis))
-    yield None if report.error else Exchange.parse(row).question
+    exchange = None if report.error else Exchange.parse(row)
+    yield exchange and exchange.question
     yield None if report.error else row["response"]
     yield "\n".join(sentence.text for sentence in flagged)
     yield "\n".join(sentence.evidence[0].text for sentence in flagged if sentence.evidence)
     yield report.error and report.error.message
     yield " ".join(warning.code for warning in report.warnings)
+    yield exchange and unchecked(report, exchange.response)
 
 
 def _inert(cell: object) -> object:

@@ -1,11 +1,12 @@
 """The evidence list: every text that may back or deny a claim, and where the user gave it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
 from halu_guard.schema.messages import Role, ToolCall
 from halu_guard.schema.report import Evidence, Origin
+from halu_guard.text.markdown import outside_reasoning
 from halu_guard.text.records import record_statements
 
 Form = Literal["text", "record"]
@@ -56,6 +57,13 @@ class Item:
             text=(self.as_given or self.text)[start:end],
             source_id=self.source_id,
         )
+
+    def without_reasoning(self) -> list["Item"]:
+        """The stretches of a model's words that are not its thoughts."""
+        return [
+            replace(self, text=self.text[start:end], start=self.start + start)
+            for start, end in outside_reasoning(self.text)
+        ]
 
     def holds(self, evidence: Evidence) -> bool:
         """Whether a report's evidence points into this item."""

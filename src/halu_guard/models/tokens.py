@@ -1,5 +1,6 @@
 """What a language model says about each token of a reply, whoever ran the model."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,6 +29,11 @@ class TokenReading:
         """The tokens that share a character with the span."""
         first = np.searchsorted(self.offsets[:, 1], start, side="right")
         return np.arange(first, np.searchsorted(self.offsets[:, 0], end, side="left"))
+
+    def only(self, spans: Iterable[tuple[int, int]]) -> "TokenReading":
+        """The tokens within the spans. Attention's distances hold only within each."""
+        kept = np.concatenate([self.within(start, end) for start, end in spans])
+        return TokenReading(**{name: rows[kept] for name, rows in vars(self).items()})
 
     def attention_between(self, one: NDArray[np.int64], other: NDArray[np.int64]) -> float:
         """The strongest attention between two words' tokens, from the later to the earlier."""

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from halu_guard.page.context import Context
-from halu_guard.page.passages import excerpt, passages
+from halu_guard.page.passages import Unchecked, excerpt, passages
 from halu_guard.page.rendering import asset, templates
 from halu_guard.page.standing import Standing, badness, standing
 from halu_guard.page.summary import Summary
@@ -96,7 +96,8 @@ class Page:
 def _surroundings(report: Report, context: Context) -> Iterator[str | None]:
     """What a search finds a reply by, beside its claims."""
     yield context.question
-    yield from (text for text in passages(report, context.response) if isinstance(text, str))
+    shown = passages(report, context.response)
+    yield from (passage.text for passage in shown if isinstance(passage, Unchecked))
     yield from (evidence.text for sentence in report.sentences for evidence in sentence.evidence)
     yield from (notice.code for notice in report.warnings)
     yield report.error.message if report.error else None

@@ -1,9 +1,20 @@
 """Cut a reply into what the page shows. Offsets are applied here, where they count code points."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from halu_guard.schema.report import Report, Sentence, Span
+from halu_guard.schema.report import LeftOut, Report, Sentence, Span
+
+_REASONS = {"code": "Code", "reasoning": "The model's reasoning"}
+_FENCE = re.compile(r"^[ \t]*+(?:`{3,}+|~{3,}+)[\w+#.-]*+[ \t\r]*+$", re.M)
+
+
+class Unchecked(NamedTuple):
+    """Text of the reply that is no claim, and what it is instead."""
+
+    text: str
+    reason: str = "No claim"
 
 
 class Piece(NamedTuple):
@@ -48,20 +59,28 @@ def piece_at(sentence: Sentence, span: Span) -> Piece:
     return Piece(sentence.text[start:end], is_marked)
 
 
-def passages(report: Report, response: str | None) -> Iterator[Sentence | str]:
+def passages(report: Report, response: str | None) -> Iterator[Sentence | Unchecked]:
     """The claims in order and, where the reply is known, the unchecked text between them."""
     if response is None or any(response[s.start : s.end] != s.text for s in report.sentences):
         yield from report.sentences
         return
+    apart = [one for one in report.left_out if one.reason != "no_assertion"]
+    parts: list[Sentence | LeftOut] = [*report.sentences, *apart]
+    if not parts:
+        yield from map(Unchecked, filter(None, [response.strip()]))
+        return
     done = 0
-    for sentence in report.sentences:
-        yield from _worth_showing(response[done : sentence.start])
-        yield sentence
-        done = max(done, sentence.end)
-    rest = response[done:].strip()
-    yield from _worth_showing(rest) if report.sentences else filter(None, [rest])
+    for part in sorted(parts, key=lambda one: one.start):
+        yield from _worth_showing(response[done : part.start])
+        if isinstance(part, Sentence):
+            yield part
+        else:
+            yield Unchecked(response[part.start : part.end], _REASONS[part.reason])
+        done = max(done, part.end)
+    yield from _worth_showing(response[done:])
 
 
-def _worth_showing(gap: str) -> list[str]:
-    """A list's numbers and a table's rules are not."""
-    return [gap.strip()] if any(char.isalpha() for char in gap) else []
+def _worth_showing(gap: str) -> list[Unchecked]:
+    """A list's numbers, a table's rules and a fence are not."""
+    gap = _FENCE.sub("", gap).strip()
+    return [Unchecked(gap)] if any(char.isalpha() for char in gap) else []

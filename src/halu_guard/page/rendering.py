@@ -8,6 +8,7 @@ from jinja2.ext import Extension
 from markupsafe import Markup
 
 from halu_guard.page.context import Context
+from halu_guard.page.left_out import unchecked
 from halu_guard.page.passages import excerpt, passages, pieces
 from halu_guard.page.semantic_graph import semantic_graph
 from halu_guard.page.standing import KINDS, STANDINGS, badness, standing
@@ -42,7 +43,7 @@ def templates() -> Environment:
         auto_reload=False,
         extensions=[_Unindent],
     )
-    functions = (excerpt, passages, pieces, semantic_graph, standing, turn_graph)
+    functions = (excerpt, passages, pieces, semantic_graph, standing, turn_graph, unchecked)
     environment.globals |= {function.__name__: function for function in functions}
     environment.globals |= {"KINDS": KINDS, "STANDINGS": STANDINGS}
     environment.filters |= {"thousands": "{:,}".format, "score": "{:.2f}".format}

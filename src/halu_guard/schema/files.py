@@ -17,7 +17,7 @@ _HEAD_BYTES = 4096
 # How each of our files begins, in this release and in every earlier one.
 _OPENINGS: dict[Kind, bytes] = {
     "table": rb'\xef\xbb\xbf"id","row","status","passed","score","kind","basis","prompt",'
-    rb'"response","flagged_sentences","evidence","error","warnings"\r\n',
+    rb'"response","flagged_sentences","evidence","error","warnings"(,"not_checked")?\r\n',
     "page": rb"\s*<!DOCTYPE html>.*<title>[^<]* \xc2\xb7 halu-guard</title>",
     "list of reports": rb'\{"checksum": "[0-9a-f-]+", "id": ',
     "weights file": rb'\{"format_version":\d+,"preset":',

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from halu_guard.schema.settings import Language
-from halu_guard.text.markdown import blocks
+from halu_guard.text.markdown import blocks, without_reasoning
 from halu_guard.text.records import statements
 
 _READ_CHARACTERS = 1500
@@ -29,8 +29,8 @@ _AS_ENGLISH = ("en", "la", "pcm")
 
 def language_of(reply: str, question: str | None, documents: Sequence[str]) -> Language:
     """English only if neither the reply, the question nor most sources are in another language."""
-    reply = reply[: 10 * _READ_CHARACTERS]
-    prose = " ".join(reply[block.start : block.end] for block in blocks(reply))
+    reply = without_reasoning(reply)[: 10 * _READ_CHARACTERS]
+    prose = " ".join(reply[one.start : one.end] for one in blocks(reply) if one.form != "code")
     said = detect(prose)
     if said in ("zh", "other"):
         return said

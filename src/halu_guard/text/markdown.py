@@ -1,36 +1,53 @@
 """Find the blocks of a reply that can hold claims: prose, list items, headings, rows and JSON."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from halu_guard.text.code import is_list_of_fields, reads_as_prose
 from halu_guard.text.sentences import Range, lines, trim
-from halu_guard.text.trees import read_trees
+from halu_guard.text.trees import Node, find_trees, read_trees
 
 # Models indent prose freely, so only a fence marks code; HTML is read as the text it holds.
-_PARSER = MarkdownIt("commonmark").enable("table").disable(["code", "html_block", "inline"])
+_PARSER = MarkdownIt("commonmark").enable("table")
+_PARSER.disable(["code", "html_block", "inline", "reference"])
 _INLINE_PARSER = MarkdownIt("commonmark").enable("strikethrough")
 _BOLD_LEVEL = 7
 _DEEPEST = 16
-_ENDS_THINKING = re.compile(r"(?<!`)</think(?:ing)?>", re.I)
+_TAG = re.compile(r"<(?P<closes>/)?think(?:ing)?>", re.I)
+_CLOSING_TAG = re.compile(r"(?<!`)</think(?:ing)?>", re.I)
+# A tag in a fence, in backticks, in quotes or in a JSON string is only spoken of.
+_TAG_OR_QUOTE = re.compile(
+    rf"(?P<tag>{_TAG.pattern})"
+    r"|^[ \t>]*+(?:(?:[-*+]|\d++[.)]) ++)?(?P<fence>`{3,}+|~{3,}+)(?![^\n`]*+`)"
+    r"(?s:.*?)(?:^[ \t>]*+(?P=fence)|\Z)"
+    r"""|`[^`\n]*+`|(?P<quote>["'])</?\w++>(?P=quote)|": ?"(?:[^"\\\n]++|\\.)*+["]""",
+    re.I | re.M,
+)
+_LINE = re.compile(r"[^\r\n]+")
 _LINE_BREAK = re.compile(r"\r\n|\r|\n")
-_THINKING = re.compile(r"<(think|thinking)>.*?</\1>|\A\s*<think(?:ing)?>.*", re.DOTALL | re.I)
 _MARKERS = re.compile(r"(?:>[ \t]*|(?:[-*+]|\d{1,3}[.)]|#{1,6})(?:[ \t]+|$)|[•◦▪‣][ \t]*)*+")
 _CELL_WALL = re.compile(r"(?<!\\)\|")
 _VALUE = re.compile(r"(?!(?:19|20)\d\d\b)[$€£]?\d")
-_BOLD_LINE = re.compile(r"(\*\*|__)[^*_]+\1:?")
+_BOLD_LINE = re.compile(r"(\*\*|__(?![a-z]++__))[^*_]+\1:?")
 _FORMATTING_TAG = re.compile(r"</?(?:b|i|u|em|strong|br|p|li|ul|ol|span|div) ?/?>")
-_STRAY_EMPHASIS = re.compile(r"\*\*+|^[*_](?=\w)|(?<=[\w.])\*$")
-_DUNDER = re.compile(r"\b__[a-z]\w*__\b")
+_STRAY_EMPHASIS = re.compile(r"(?<!\d)\*\*+|\*\*+(?!\d)|^[*_](?=[^\W_])|(?<=[\w.])\*$")
+# In a reply, "__init__" is a name far more often than it is bold, and "2*3*4" is a product.
+_NO_EMPHASIS = re.compile(
+    r"`[^`]*+`|<http[^<>]*+>"
+    r"|(?P<marks>\b__[a-z]\w*__\b|(?<=[A-Za-z\d)])\*(?=[A-Za-z\d(])|(?<=\d)\*\*(?=\d))"
+)
+# Models also begin the answer itself on the fence's own line.
+_LANGUAGE = re.compile(
+    r"""[ \t]*+(?P<name>[a-z][\w+#.-]*+|[\w+#.-]++(?=[ \t]*+[\r\n]))?(?: \w++="[^"\n]*+")*+"""
+)
 _PROSE_FENCES = ("text", "txt", "plain", "plaintext", "markdown", "md", "email")
-# A call, an assignment, a tag, an option, a prompt, or the end of a statement.
-_CODE_SYNTAX = re.compile(r"\w[(\[]|[={}]|</?\w+>|\s--?[a-z]|^\s*[$>#] |;\s*$", re.M)
-_OPENS_AS_SENTENCE = re.compile(r"\W*+(?:[^\Wa-z_])(?![A-Z]{3,} )")
+_DATA_FENCES = ("json", "jsonl", "jsonc", "json5", "ndjson", "csv", "tsv")
 
 
 @dataclass(frozen=True)
@@ -46,80 +63,148 @@ class Block:
     reading: str = ""
     depth: int = 0
 
+    @property
+    def is_bold_line(self) -> bool:
+        """A heading by its look alone, which may as well be a statement with emphasis."""
+        return self.form == "heading" and self.depth == _BOLD_LEVEL
+
 
 def reasoning(text: str) -> list[Range]:
     """The model's thoughts. Many servers drop the opening tag, and a reply may break off in one."""
-    found = [match.span() for match in _THINKING.finditer(text)]
-    closing = _ENDS_THINKING.search(text)
-    if closing and not (found and found[0][0] < closing.start()):
-        return [(0, closing.end()), *found]
+    first = _TAG.search(text)
+    if first is None:
+        return []
+    # Thoughts may leave a fence open, which must not hide their end.
+    is_unopened = first["closes"] and text.endswith("\n", 0, first.start())
+    found = [(0, first.end())] if is_unopened else []
+    place = found[0][1] if found else 0
+    while match := _TAG_OR_QUOTE.search(text, place):
+        start, place = match.span()
+        if match["closes"]:
+            found.append((start if found else 0, place))
+        elif match["tag"] and (closing := _CLOSING_TAG.search(text, place)):
+            found.append((start, place := closing.end()))
+        elif match["tag"]:
+            return found if _outside(text[:start], found) else [*found, (start, len(text))]
     return found
+
+
+def outside_reasoning(text: str) -> list[Range]:
+    """What the text says to its reader: all of it, or the stretches between its thoughts."""
+    thoughts = reasoning(text)
+    return _outside(text, thoughts) if thoughts else [(0, len(text))]
+
+
+def without_reasoning(text: str) -> str:
+    """The stretches of `outside_reasoning`, one per line."""
+    return "\n".join(text[start:end] for start, end in outside_reasoning(text))
 
 
 def blocks(text: str) -> Iterator[Block]:
     """Every block in order, without reasoning, list markers, fences and table headers."""
-    for start, end in reasoning(text):
-        text = text[:start] + re.sub(r"[^\r\n]", " ", text[start:end]) + text[end:]
+    for start, end in outside_reasoning(text):
+        said = text[start:end]
+        # Only as the whole answer is a list such as "[1, 2]" surely no citation.
+        found = _data(said) if read_trees(said) else _document(said, is_fenced=False)
+        yield from _moved(found, start)
+
+
+def plain(text: str) -> str:
+    """Text without emphasis marks, link targets and runs of white space."""
+    (line,) = _INLINE_PARSER.parseInline(_NO_EMPHASIS.sub(_escaped, text))
+    return " ".join("".join(map(_shown, line.children or ())).split())
+
+
+def _escaped(match: re.Match[str]) -> str:
+    return re.sub(r"[*_]", r"\\\g<0>", match[0]) if match["marks"] else match[0]
+
+
+def _shown(token: Token) -> str:
+    is_formatting = token.type == "html_inline" and _FORMATTING_TAG.fullmatch(token.content)
+    if token.type in ("softbreak", "hardbreak") or is_formatting:
+        return " " if "br" in token.type + token.content else ""
+    # Emphasis that spans several sentences leaves half of its marks in each.
+    return _STRAY_EMPHASIS.sub("", token.content) if token.type == "text" else token.content
+
+
+def _outside(text: str, ranges: Iterable[Range]) -> list[Range]:
+    edges = [0, *(edge for one in ranges for edge in one), len(text)]
+    between = (trim(text, *gap) for gap in zip(edges[::2], edges[1::2], strict=True))
+    return [(start, end) for start, end in between if start < end]
+
+
+def _moved(found: Iterable[Block], by: int) -> Iterator[Block]:
+    return (replace(block, start=block.start + by, end=block.end + by) for block in found)
+
+
+def _document(text: str, *, is_fenced: bool) -> Iterator[Block]:
     starts = [0, *(match.end() for match in _LINE_BREAK.finditer(text)), len(text)]
     done = 0
     for token in _PARSER.parse(text):
         if token.type not in ("fence", "table_open") or token.map is None:
             continue
         first, last = token.map
-        yield from _unfenced(text, done, starts[first])
+        yield from _moved(_unfenced(text[done : starts[first]]), done)
+        done = starts[last]
         if token.type == "table_open":
             yield from _rows(text, starts[first : last + 1])
-        else:
-            is_closed = last - first > 1 and token.markup in text[starts[last - 1] : starts[last]]
-            inside = trim(text, starts[first + 1], starts[last - is_closed])
-            yield from _fenced(text, *inside, token.info.strip().lower())
-        done = starts[last]
-    yield from _unfenced(text, done, len(text))
+            continue
+        language, start, end = _inside(text, starts[first], done, token.markup[0])
+        if start < end:
+            yield from _moved(_fenced(text[start:end], language, is_nested=is_fenced), start)
+    yield from _moved(_unfenced(text[done:]), done)
 
 
-def plain(text: str) -> str:
-    """Text without emphasis marks, link targets and runs of white space."""
-    # In a reply, "__init__" is a name far more often than it is bold.
-    escaped = _DUNDER.sub(lambda name: name[0].replace("_", "\\_"), text)
-    (line,) = _INLINE_PARSER.parseInline(text if "`" in text else escaped)
-    return " ".join("".join(map(_shown, line.children or ())).split())
+def _inside(text: str, start: int, end: int, mark: str) -> tuple[str, int, int]:
+    """A fence's language and content. Its closing marks may be missing, or follow the content."""
+    start = end - len(text[text.index(mark * 3, start) : end].lstrip(mark))
+    language = _LANGUAGE.match(text, start, end)
+    name, start = (language["name"] or "", language.end()) if language else ("", start)
+    content = text[start:end].rstrip()
+    if content.endswith(mark * 3):
+        content = content.rstrip(mark)
+        before, _, last_line = content.rpartition("\n")
+        content = content if last_line.strip("> \t") else before
+    return name.lower(), *trim(text, start, start + len(content))
 
 
-def _shown(token: Token) -> str:
-    if token.type in ("softbreak", "hardbreak") or _FORMATTING_TAG.fullmatch(token.content):
-        return " " if "br" in token.type + token.content else ""
-    # Emphasis that spans several sentences leaves half of its marks in each.
-    return _STRAY_EMPHASIS.sub("", token.content) if token.type == "text" else token.content
+def _fenced(text: str, language: str, *, is_nested: bool) -> Iterable[Block]:
+    trees = read_trees(text) or (not language and read_trees(text, 0, len(text))) or ()
+    if language in _DATA_FENCES or any(map(_has_words, trees)) or (trees and not language):
+        return _data(text)
+    if language in ("", "yaml", "yml") and is_list_of_fields(text):
+        return _data(text)
+    if language in _PROSE_FENCES or reads_as_prose(text, is_named_code=bool(language)):
+        # Going no deeper keeps the time linear.
+        return _unfenced(text) if is_nested else _document(text, is_fenced=True)
+    return [Block(0, len(text), "code")]
 
 
-def _fenced(text: str, start: int, end: int, language: str) -> Iterator[Block]:
-    if start == end:
-        return
-    looks_like_prose = _OPENS_AS_SENTENCE.match(text, start) and not _CODE_SYNTAX.search(
-        text[start:end]
-    )
-    if _is_record(text, start, end) and language in ("", "json", "jsonl", *_PROSE_FENCES):
-        yield Block(start, end, "record")
-    elif language in _PROSE_FENCES or (not language and looks_like_prose):
-        yield from _prose(text, start, end)
-    elif language in ("json", "jsonl", "csv", "tsv"):
-        # Data that does not parse, such as JSON that was cut off, is still an answer.
-        yield from (Block(*line, "item") for line in lines(text, start, end))
-    else:
-        yield Block(start, end, "code")
+def _data(text: str) -> Iterator[Block]:
+    """Its records, and line by line what does not parse, which is still an answer."""
+    done = 0
+    for tree in read_trees(text) or find_trees(text):
+        yield from _items(text, done, tree.start)
+        yield Block(tree.start, done := tree.end, "record")
+    yield from _items(text, done, len(text))
 
 
-def _unfenced(text: str, start: int, end: int) -> Iterator[Block]:
-    if _is_record(text, start, end):
-        yield Block(*trim(text, start, end), "record")
-    else:
-        yield from _prose(text, start, end)
+def _items(text: str, start: int, end: int) -> Iterator[Block]:
+    found = (trim(text, *line.span()) for line in _LINE.finditer(text, start, end))
+    return (Block(first, last, "item") for first, last in found if first < last)
 
 
-def _is_record(text: str, start: int, end: int) -> bool:
+def _unfenced(text: str) -> Iterator[Block]:
+    done = 0
+    for tree in filter(_has_words, find_trees(text)):
+        yield from _prose(text, done, tree.start)
+        yield Block(tree.start, done := tree.end, "record")
+    yield from _prose(text, done, len(text))
+
+
+def _has_words(tree: Node) -> bool:
     """A lone "[1]" is JSON too, but a citation."""
-    trees = read_trees(text, start, end) or ()
-    return any(node.form == "object" for tree in trees for node in tree.walk())
+    return any(node.key or any(map(str.isalpha, str(node.value or ""))) for node in tree.walk())
 
 
 def _prose(text: str, start: int, end: int) -> Iterator[Block]:
@@ -140,9 +225,9 @@ def _prose(text: str, start: int, end: int) -> Iterator[Block]:
 def _rows(text: str, starts: list[int]) -> Iterator[Block]:
     header = _cells(text[starts[0] : starts[1]])
     ranges = list(pairwise(starts[2:]))
-    if len(header) == 2 and _VALUE.match(header[1]):
-        # A list of keys and values with no header, whose first row Markdown takes for one.
-        header, ranges = ["", ""], [(starts[0], starts[1]), *ranges]
+    if not ranges or (len(header) == 2 and _VALUE.match(header[1])):
+        # A lone row, or keys and values with no header, whose first row Markdown takes for one.
+        header, ranges = [""], [(starts[0], starts[1]), *ranges]
     for start, end in ranges:
         cells = _cells(text[start:end])
         if len(cells) == 2 and header[-1].lower() in ("", "value", "details", "description"):

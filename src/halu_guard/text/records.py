@@ -48,14 +48,6 @@ def statements(text: str) -> list[Statement]:
     ]
 
 
-def fields_as_text(text: str) -> str:
-    """A structured reply as one "key: value" paragraph per field; any other text as it is."""
-    fields = record_statements(text)
-    if fields is None:
-        return text
-    return "\n\n".join(field.wording for field in fields if field.state != "null")
-
-
 def record_statements(text: str) -> list[Statement] | None:
     """The statements of a JSON object, array or JSON Lines text; None for any other text."""
     trees = read_trees(text)

@@ -150,7 +150,8 @@ def asserted(sentence: str, prompt: str = "") -> str:
         bare = _REFERENCE.sub("", text)
         dates = (q for q in find_quantities(bare) if q.dimension in ("weekday", "month"))
         figures = [*_FIGURE.findall(bare), *(bare[q.start : q.end] for q in dates)]
-        return any(figure.lower() not in prompt.lower() for figure in figures)
+        whole = (rf"(?<!\d){re.escape(figure)}(?!\d)" for figure in figures)
+        return any(not re.search(figure, prompt, re.I) for figure in whole)
 
     rest = _without_openers(sentence.replace("’", "'"))
     if not any(char.isalnum() for char in rest):

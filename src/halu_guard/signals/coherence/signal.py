@@ -86,7 +86,7 @@ class Coherence:
         texts = (analysis.claims[earlier].statement, analysis.claims[later].statement)
         forward, backward = self._nli.judge([texts, (texts[1], texts[0])])
         features = pair_features(said[later], reply, witness, [forward, backward, forward])
-        since = analysis.exchange.response[said[earlier].end : said[later].end]
+        since = reply.turn.text[said[earlier].end : said[later].end]
         excused = expresses(since, "correction", "change")
         excused = excused or not _is_one_matter(said[earlier], said[later])
         spans = differences(analysis.claims[later], said[later], said[earlier])

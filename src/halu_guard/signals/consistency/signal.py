@@ -55,14 +55,13 @@ class Consistency:
     def read(self, analysis: Analysis) -> Reading | None:
         """A claim's value is its mean contradiction by the samples; the reply's is their mean."""
         texts = enumerate(analysis.exchange.samples or ())
-        samples = [
-            Item(text, "source", "sample", index) for index, text in texts if find_words(text)
-        ]
+        said = (Item(text, "source", "sample", index).without_reasoning() for index, text in texts)
+        samples = [parts for parts in said if any(find_words(part.text) for part in parts)]
         if not samples or analysis.evidence.has_sources:
             return None
         statements = [claim.statement for claim in analysis.claims]
         vectors = self._embedder.embed(statements)
-        corpora = [Corpus([sample], self._embedder) for sample in samples]
+        corpora = [Corpus(parts, self._embedder) for parts in samples]
         found = [
             (statement, with_evidence(statement, vector, corpus))
             for statement, vector in zip(statements, vectors, strict=True)
@@ -77,12 +76,13 @@ class Consistency:
             for place, (_, one) in enumerate(found)
         ]
         asked = {word.stem for word in find_words(analysis.evidence.question or "")}
-        everything = Corpus(samples, self._embedder)
+        all_parts = [part for parts in samples for part in parts]
+        everything = Corpus(all_parts, self._embedder)
         findings: list[Finding] = [
             _finding(analysis, index, views[start : start + len(samples)], everything, asked)
             for index, start in enumerate(range(0, len(views), len(samples)))
         ]
-        speaks = any(find_claims(sample.text, analysis.evidence.question) for sample in samples)
+        speaks = any(find_claims(part.text, analysis.evidence.question) for part in all_parts)
         value = fmean(finding.value or 0 for finding in findings)
         return Reading(findings, value, warnings=[] if speaks else [_SILENT])
 

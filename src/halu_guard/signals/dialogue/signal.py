@@ -83,7 +83,7 @@ class Dialogue:
 
 
 def _excused(analysis: Analysis, required: Readings) -> list[Fault]:
-    corrects = expresses(analysis.exchange.response, "correction")
+    corrects = expresses(analysis.answer, "correction")
     kinds: list[Fault] = ["incoherence"] if corrects else []
     relevance = required.get("relevance")
     is_open = isinstance(relevance, RelevanceReading) and relevance.is_open

@@ -48,7 +48,7 @@ class Relevance:
 
     def read(self, analysis: Analysis) -> RelevanceReading | None:
         """A value is the cosine similarity to the user's last turn."""
-        response, evidence = analysis.exchange.response, analysis.evidence
+        response, evidence = analysis.answer, analysis.evidence
         if not any(turn.role == "user" for turn in evidence.turns):
             return None
         *earlier, reply = analysis.nodes

@@ -1,7 +1,7 @@
 """Paper 1, Eq. 1-6: how unsure is a language model of each claim, along its triples?"""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 import numpy as np
@@ -18,6 +18,7 @@ from halu_guard.schema.report import Notice
 from halu_guard.schema.settings import Settings
 from halu_guard.signals.base import Finding, Reading
 from halu_guard.signals.uncertainty.exposure import exposures
+from halu_guard.text.markdown import outside_reasoning
 from halu_guard.text.sentences import Range
 
 
@@ -47,7 +48,10 @@ class Uncertainty:
         provider = (
             read_logprobs(exchange.response, exchange.logprobs) if exchange.logprobs else None
         )
-        if exchange.logprobs and provider is None:
+        if provider:
+            # Eq. 1 rises with a token's place, which must not count the reasoning before it.
+            provider = provider.only(outside_reasoning(exchange.response))
+        elif exchange.logprobs:
             message = 'The tokens of "logprobs" do not spell the response; pass its own.'
             if proxy is None:
                 raise InputError(message)
@@ -59,7 +63,7 @@ class Uncertainty:
         findings = [Finding(value=score.combined if score else None) for score in shown]
         if proxy:
             own = self._score(analysis, proxy, proxy) if provider else shown
-            exposed = exposures(exchange.response, analysis.evidence.question, analysis.claims)
+            exposed = exposures(analysis.answer, analysis.evidence.question, analysis.claims)
             findings = [
                 _with_features(finding, analysis, index, proxy, own[index], exposed[index])
                 for index, finding in enumerate(findings)
@@ -77,7 +81,10 @@ class Uncertainty:
             parts += [item.text for item in analysis.evidence.documents]
         parts += [turn.text for turn in turns if turn.origin == "prompt"]
         context = "".join(f"{part}\n" for part in parts if part)
-        return self._proxy.read(context, analysis.exchange.response)
+        tokens = self._proxy.read(context, analysis.answer)
+        said = outside_reasoning(analysis.exchange.response)
+        places = np.concatenate([np.arange(start, end + 1) for start, end in said])
+        return replace(tokens, offsets=places[tokens.offsets])
 
     def _score(
         self, analysis: Analysis, tokens: TokenReading, attending: TokenReading
