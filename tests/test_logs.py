@@ -123,8 +123,32 @@ def test_encoding_and_gzip_change_nothing(read, form, encoding, pack):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-def test_first_accent_may_come_after_many_plain_rows(read, encoding):
-    rows = [{"response": "Plain. " * 1000}] * 50 + ROWS
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_first_accent_may_come_after_many_plain_rows(read, encoding, pack):
+    rows = [{"response": "Plain. " * 1000}] * 200 + ROWS
+    assert values(read(pack(jsonl(*rows).encode(encoding)))) == exchanges(rows)
+
+
+def test_piped_file_may_join_utf_8_and_windows_1252(monkeypatch):
+    content = b"".join(jsonl(*ROWS).encode(name) for name in ("utf-8", "cp1252", "utf-8"))
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(content)))
+    assert values(list(read_exchanges(Path("-")))) == exchanges(ROWS * 3)
+
+
+@pytest.mark.parametrize("byte", [b"\xe9", b"\x81"])
+def test_damaged_byte_changes_no_other_row(read, byte):
+    first, *rest = read(b'{"response": "Caf' + byte + b'"}\n' + jsonl(*ROWS).encode())
+    assert first.value["response"].startswith("Caf") and values(rest) == exchanges(ROWS)
+
+
+def test_windows_letters_that_look_like_utf_8_are_read_as_written(read):
+    rows = [{"response": "Er sagte „groß“."}]
+    assert values(read(jsonl(*rows).encode("cp1252"))) == exchanges(rows)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_line_of_several_pieces_keeps_every_character(read, encoding):
+    rows = [{"response": "Plain.", "sources": ["é😀" * PIECE]}]
     assert values(read(jsonl(*rows).encode(encoding))) == exchanges(rows)
 
 

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import sys
 import zlib
 from collections.abc import Collection, Iterator
@@ -12,7 +13,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import chardet
+from bs4.dammit import UnicodeDammit
 
 from halu_guard.audit.logs.columns import Columns
 from halu_guard.audit.logs.json_rows import json_rows
@@ -32,9 +33,8 @@ _OTHER_FORMATS = {
     b"\xfd7zXZ": "compressed with xz",
     b"SQLite format": "an SQLite database",
 }
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-16-le", "utf-32", "cp1252")
-# A file is a stream, so its encoding is told from this many bytes at most.
-_SAMPLE = 1 << 20
+# Latin-1 has the five bytes that Windows-1252 leaves undefined.
+_LINE_ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
 
 
 def read_lines(
@@ -45,15 +45,10 @@ def read_lines(
     last = None
     try:
         with ExitStack() as stack:
-            if path == STDIN:
-                stdin: Any = sys.stdin.buffer
-                raw = io.BufferedReader(getattr(stdin, "raw", stdin), _SAMPLE)
-                stack.callback(raw.detach)
-            else:
-                raw = stack.enter_context(io.BufferedReader(io.FileIO(path), _SAMPLE))
+            raw = sys.stdin.buffer if path == STDIN else stack.enter_context(path.open("rb"))
             text = _as_text(raw)
             stack.callback(text.detach)
-            pieces = iter(partial(text.readline, PIECE), "")
+            pieces = map(_decoded, iter(partial(text.readline, PIECE), ""))
             for last in _rows(pieces, _suffix(path), columns or Columns(), limits or Limits()):
                 yield replace(last, where=f"{name}, {last.where}")
     except InputError as error:
@@ -91,17 +86,24 @@ def _suffix(path: Path) -> str:
 
 
 def _as_text(raw: Any) -> io.TextIOWrapper:
+    if not hasattr(raw, "peek"):
+        raw = io.BufferedReader(raw)
     if raw.peek(2).startswith(b"\x1f\x8b"):
         raw = gzip.GzipFile(fileobj=raw)
-    head = raw.peek(_SAMPLE)
+    head = raw.peek(16)
     for mark, kind in _OTHER_FORMATS.items():
         if head.startswith(mark):
             raise InputError(f"it is {kind}. Save it as JSON Lines or CSV.")
-    encoding = chardet.detect(
-        head, max_bytes=_SAMPLE, include_encodings=_ENCODINGS, no_match_encoding="utf-8"
-    )["encoding"]
+    encoding = json.detect_encoding(head)
+    errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
     # Line breaks stay as they are, since offsets count in the text as it was given.
-    return io.TextIOWrapper(raw, encoding=encoding or "utf-8", errors="replace", newline="")
+    return io.TextIOWrapper(raw, encoding=encoding, errors=errors, newline="")
+
+
+def _decoded(piece: str) -> str:
+    """Line by line, since logs are joined, damaged, or plain ASCII for longer than any sample."""
+    raw = piece.encode(errors="surrogateescape")
+    return UnicodeDammit(raw, known_definite_encodings=_LINE_ENCODINGS).unicode_markup or ""
 
 
 def _rows(pieces: Iterator[str], suffix: str, columns: Columns, limits: Limits) -> Iterator[Line]:
