@@ -11,11 +11,15 @@ site='import sysconfig; print(sysconfig.get_path("purelib"))'
 
 cd "$scratch"
 "$pinned/python" -m venv --without-pip env
-# On Linux the plain torch release brings gigabytes of CUDA, so look for the CPU build wherever
-# pip is set up to look. With UV_TORCH_BACKEND=cpu, uv takes it from PyTorch's own index.
-torch=$(sed -n 's/^ *"torch>=\(.*\)",$/\1/p' "$checkout/pyproject.toml")
-"$pinned/pip" --quiet --python env/bin/python install --no-deps "torch==$torch+cpu" 2>/dev/null ||
-    echo "pip found no CPU build of torch $torch; uv will pick one." >&2
+# On Linux the plain torch release brings gigabytes of CUDA, so look for the CPU build first:
+# wherever pip is set up to look, then through uv, which knows where PyTorch keeps it.
+torch="torch==$(sed -n 's/^ *"torch>=\(.*\)",$/\1/p' "$checkout/pyproject.toml")"
+if [ "$(uname)" = Linux ]; then
+    "$pinned/pip" --quiet --python env/bin/python install --no-deps "$torch+cpu" 2>/dev/null ||
+        "$pinned/uv" pip install --quiet --cache-dir uv-cache --python env --no-deps \
+            --torch-backend cpu "$torch" ||
+        echo "No CPU build of $torch was found; taking the plain release." >&2
+fi
 "$pinned/uv" pip install --quiet --cache-dir uv-cache --python env --resolution lowest-direct \
     "$checkout[langchain,llama-index]"
 # Without this copy, spaCy's pipeline comes from huggingface.co.
