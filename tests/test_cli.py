@@ -132,7 +132,7 @@ def test_failed_check_puts_no_text_into_a_log(run, monkeypatch, caplog):
     def fail(_, exchange):
         raise KeyError(exchange.response)
 
-    monkeypatch.setattr(Detector, "_check", fail)
+    monkeypatch.setattr(Detector, "assess", fail)
     _, out, err = run("check", "--json", stdin=lines([{"response": "It is secret."}]))
     Guard().run(lambda _: "It is secret.", [{"role": "user", "content": "Tell the secret."}])
     assert "KeyError" in out and "line 1: the check failed" in err and "not checked" in caplog.text

@@ -443,14 +443,15 @@ def test_final_report_equals_the_unstreamed_one(mode):
             yield word
             wait_for(lambda: not own_threads())
 
-    detector = Detector()
+    # Half precision rounds a reply that is read in pieces otherwise, by a tenth of a raw signal.
+    detector, afresh = Detector(precision="fp32"), Detector(precision="fp32")
     detector.load()
     app = App("core", split=split).ask(Guard(detector, max_attempts=1, stream=mode), FLAWED)
-    whole = Detector().check(FLAWED, prompt=QUESTION, sources=[DOCUMENT])
+    whole = afresh.check(FLAWED, prompt=QUESTION, sources=[DOCUMENT])
     assert app.report["score"] == approx(whole.score, abs=0.02)
     for streamed, sentence in zip(app.report["sentences"], whole.sentences, strict=True):
         assert (streamed["flagged"], streamed["kind"]) == (sentence.flagged, sentence.kind)
-        assert streamed["signals"] == approx(sentence.signals, rel=0.1, abs=0.02)
+        assert streamed["signals"] == approx(sentence.signals, rel=0.01, abs=0.01)
     assert [sentence.flagged for sentence in whole.sentences] == [False, True, False]
 
 

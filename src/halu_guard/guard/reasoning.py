@@ -5,10 +5,9 @@ import re
 
 def without_reasoning(text: str) -> str:
     """What the reply says to its reader."""
-    found = _found(text)
-    for start, end in reversed(found):
-        text = text[:start] + text[end:]
-    return text.lstrip() if found else text
+    from halu_guard.text import markdown  # This pulls in spaCy, which `import halu_guard` must not.
+
+    return markdown.without_reasoning(text)
 
 
 def reasoning_blanked(text: str) -> str:
