@@ -145,6 +145,14 @@ def test_words_that_claim_nothing_may_stand_beside_a_call(shop):
     assert (call.text, report_of(call)["attempts"], len(shop.paid)) == ("Thank you!", 2, 1)
 
 
+def test_withheld_structured_answer_beside_a_real_call_raises_and_runs_nothing(shop):
+    calls = [{"name": "Answer", "args": {"answer": WRONG}, "id": "1"}]
+    reply = AIMessage("", tool_calls=[*calls, {"name": "pay", "args": {}, "id": "2"}])
+    with pytest.raises(GuardError, match="after 1 attempt"):
+        shop.ask(reply, RIGHT, guard=WITHHOLDING, response_format=ToolStrategy(Answer))
+    assert shop.paid == []
+
+
 def test_reworded_call_keeps_its_signed_reasoning_and_its_block():
     thinking = {"type": "thinking", "thinking": "Hm.", "signature": "s"}
     use = {"type": "tool_use", "id": "call-1", "name": "pay", "input": {}}

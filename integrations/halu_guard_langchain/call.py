@@ -20,9 +20,10 @@ from halu_guard.plugin import (
     Policy,
     StreamMode,
     Writing,
+    options_for_words,
     read_draft,
 )
-from halu_guard_langchain.again import model_for_words, options_for_words
+from halu_guard_langchain.again import model_for_words
 from halu_guard_langchain.chunks import Chunks, Tokens, chunk_of
 from halu_guard_langchain.messages import (
     SOURCES_KEY,

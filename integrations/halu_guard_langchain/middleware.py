@@ -22,11 +22,13 @@ from halu_guard.plugin import (
     Draft,
     Feedback,
     GuardedCall,
+    is_run_by_application,
+    options_for_words,
     policy_of,
     read_draft,
     words_of,
 )
-from halu_guard_langchain.again import is_run_by_application, model_for_words, options_for_words
+from halu_guard_langchain.again import model_for_words
 from halu_guard_langchain.messages import configured_sources, delivered, known_from
 from halu_guard_langchain.relay import Event, Relay
 

@@ -8,18 +8,26 @@ from typing import Any, TypeVar
 from llama_index.core.base.llms.base import BaseLLM
 from llama_index.core.llms import ChatMessage, ChatResponse
 
-from halu_guard.plugin import AsyncWriting, Draft, Feedback, Token, Writing, in_thread, read_draft
+from halu_guard.plugin import (
+    AsyncWriting,
+    Draft,
+    Feedback,
+    Token,
+    Writing,
+    in_thread,
+    read_draft,
+    settings_for_words,
+)
 from halu_guard_llama_index.convert import as_messages
 
 LLM = TypeVar("LLM", bound=BaseLLM)
 
-# The fields in which LLM clients keep the tools that their provider runs by itself.
-_PROVIDERS_OWN = ("built_in_tools", "built_in_tool", "mcp_servers", "tools")
-
 
 def without_own_tools(llm: LLM) -> LLM:
     """Such a tool would have acted before the guard could drop its call."""
-    changes = {name: None for name in _PROVIDERS_OWN if getattr(llm, name, None)}
+    changes = settings_for_words(llm)
+    if isinstance(inner := getattr(llm, "llm", None), BaseLLM):  # As in `as_structured_llm`.
+        changes["llm"] = without_own_tools(inner)
     return llm.model_copy(update=changes) if changes else llm
 
 

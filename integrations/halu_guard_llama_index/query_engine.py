@@ -4,6 +4,7 @@ import copy
 from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
+from types import MethodType
 from typing import Any
 
 from llama_index.core.base.base_query_engine import BaseQueryEngine
@@ -163,8 +164,13 @@ class _Query:
         return (self.first.metadata or {}) | self.call.delivery.metadata
 
     def _synthesizer(self) -> Any:
-        synthesizer = copy.copy(self.engine._response_synthesizer)
-        synthesizer._llm = without_own_tools(synthesizer._llm)
+        stock = self.engine._response_synthesizer
+        synthesizer = copy.copy(stock)
+        synthesizer._llm = without_own_tools(stock._llm)
+        # The default synthesizer keeps one of its own methods, which would use the stock LLM.
+        for name, value in vars(stock).items():
+            if isinstance(value, MethodType) and value.__self__ is stock:
+                setattr(synthesizer, name, MethodType(value.__func__, synthesizer))
         return synthesizer
 
     def _again(self, feedback: Feedback) -> tuple[QueryBundle, list[NodeWithScore]]:

@@ -10,6 +10,7 @@ from halu_guard.guard.reading import read_draft, words_of
 from halu_guard.guard.result import METADATA_KEY
 from halu_guard.guard.texts import awriting, writing
 from halu_guard.guard.threads import in_thread
+from halu_guard.guard.tools import is_run_by_application, options_for_words, settings_for_words
 from halu_guard.guard.watch import Watch
 from halu_guard.schema.errors import first_line, name_of
 
@@ -31,10 +32,13 @@ __all__ = [
     "detector_or_default",
     "first_line",
     "in_thread",
+    "is_run_by_application",
     "name_of",
+    "options_for_words",
     "passage_conflicts",
     "policy_of",
     "read_draft",
+    "settings_for_words",
     "words_of",
     "writing",
 ]

@@ -1,0 +1,52 @@
+"""Leave the tools that a provider runs by itself out of a retry or a sample.
+
+The application's tools stay on offer, since some providers need them to read the history; the
+guard drops any call of one. A tool that the provider runs would have acted before the guard saw it.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+_PROVIDERS_OWN = ("mcp_servers", "web_search_options", "search_parameters")
+_CLIENTS_FIELDS = (*_PROVIDERS_OWN, "built_in_tools", "built_in_tool", "tools")
+# Where clients keep the options that they pass on to the provider as they are.
+_PASSED_ON = ("model_kwargs", "additional_kwargs", "extra_body")
+_ABOUT_TOOLS = ("tools", "tool_choice", "parallel_tool_calls")
+# Each provider's mark of a tool whose calls come back to the application.
+_DECLARES_FUNCTION = (
+    *("function", "parameters", "input_schema", "toolSpec"),
+    *("function_declarations", "functionDeclarations"),
+)
+
+
+def is_run_by_application(tool: object) -> bool:
+    """As opposed to web search, a remote MCP server or a code interpreter."""
+    if not isinstance(tool, Mapping):
+        return bool(getattr(tool, "function_declarations", True))
+    return tool.get("type") in ("function", "custom") or any(map(tool.get, _DECLARES_FUNCTION))
+
+
+def options_for_words(options: Mapping[str, Any], *, is_structured: bool) -> dict[str, Any]:
+    """A call's options without the provider's tools. Only a structured answer may force a call."""
+    kept = {name: value for name, value in options.items() if name not in _PROVIDERS_OWN}
+    for name in _PASSED_ON:
+        if isinstance(kept.get(name), Mapping):
+            kept[name] = options_for_words(kept[name], is_structured=is_structured)
+    if not is_structured:
+        kept.pop("tool_choice", None)
+    if not kept.get("tools"):
+        return kept
+    if tools := list(filter(is_run_by_application, kept["tools"])):
+        return kept | {"tools": tools}
+    return {name: value for name, value in kept.items() if name not in _ABOUT_TOOLS}
+
+
+def settings_for_words(client: object) -> dict[str, Any]:
+    """The fields to change in a copy of an LLM client, so that it has no tool of the provider."""
+    changes: dict[str, Any] = {
+        name: None for name in _CLIENTS_FIELDS if getattr(client, name, None)
+    }
+    for name in _PASSED_ON:
+        if options := getattr(client, name, None):
+            changes[name] = options_for_words(options, is_structured=False)
+    return changes
