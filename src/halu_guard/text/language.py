@@ -63,6 +63,13 @@ def detect(text: str) -> Language | None:
     return "other" if chances[likeliest] >= _MIN_ODDS * chances["en"] else None
 
 
+def locale_of(text: str) -> str | None:
+    """The code of a text's language, which says how it writes numbers; None for English."""
+    if not re.search(r"\d[.,]\d", text) or detect(text) != "other":
+        return None
+    return str(identifier().classify(text[:_READ_CHARACTERS].encode(errors="ignore"))[0])
+
+
 @cache
 def identifier() -> Any:
     """py3langid's model, which takes a second to load."""

@@ -1,0 +1,355 @@
+"""All passages of an exchange's evidence, and the few of them that bear on a claim."""
+
+import json
+import math
+import threading
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property
+from itertools import accumulate
+from typing import Literal
+
+import numpy as np
+from cachetools import LRUCache, cached
+from numpy.typing import NDArray
+
+from halu_guard.evidence.items import Item
+from halu_guard.evidence.passages import Passage, cut_passages, wording_of
+from halu_guard.evidence.replacing import Record, changed_keys, repeats
+from halu_guard.models.embedder import Embedder
+from halu_guard.schema.messages import ToolCall
+from halu_guard.schema.report import Evidence
+from halu_guard.text.exact import Exact
+from halu_guard.text.language import locale_of
+from halu_guard.text.outline import leans_back
+from halu_guard.text.trees import key_words
+from halu_guard.text.values import Value, find_today
+
+Role = Literal[
+    "source", "result", "old_result", "outdated", "call", "system", "question", "user", "assistant"
+]
+
+# The characters of evidence that a claim is judged against.
+ROOM = 660
+# A passage that does not fit is passed over for a shorter one, this many times.
+_TRIES = 4
+# Where the evidence does not fit, a passage needs this share of the best one's score.
+_WEAKEST = 0.1
+_EMBEDS_FROM = 1500
+_COVERED = 0.35
+_MEANING = 0.4
+_PREFERENCE: dict[Role, float] = {"old_result": 0.9, "outdated": 0.6, "assistant": 0.5}
+_OPENINGS: dict[Role, str] = {
+    "system": "Instructions: ",
+    "question": "User: ",
+    "user": "User, earlier: ",
+    "assistant": "Assistant, earlier: ",
+    "outdated": "Outdated: ",
+}
+_LONGEST_CALL = 160
+_LATER_RESULTS = 4
+_REMEMBERED_CHARACTERS = 3_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """A passage in its place. `call` is the entry of the call that fetched it.
+
+    `whole` is the passage as it was cut, where outdated cells were taken out of it.
+    """
+
+    passage: Passage
+    item: Item
+    role: Role
+    call: int | None = None
+    whole: Passage | None = None
+
+    @property
+    def opening(self) -> str:
+        """Whose words these are, and what they stand under."""
+        heading = self.passage.heading
+        return _OPENINGS.get(self.role, "") + (f"{heading}: " if heading else "")
+
+    @property
+    def can_back(self) -> bool:
+        """An invention is not made true by repeating it, nor an old value by having been true."""
+        return self.role not in ("assistant", "outdated")
+
+    def evidence(self) -> Evidence:
+        """The passage as the report shows it."""
+        return self.item.evidence(self.passage.start, self.passage.end)
+
+
+class Index:
+    """Without an `embedder`, passages are found by their words and values alone."""
+
+    def __init__(self, items: Sequence[Item], embedder: Embedder | None = None) -> None:
+        # A question reads alike whether it came as `prompt` or in `history`.
+        items = sorted(items, key=lambda item: not (item.standing == "source" and item.is_current))
+        told = (item for item in reversed(items) if item.standing != "earlier_turn")
+        self.today = next(filter(None, (_today(item.text) for item in told)), None)
+        self.entries = _marking_outdated(_entries(items, self.today))
+        self._embedder = embedder
+        self._places = {
+            (id(one.item), one.whole or one.passage): place
+            for place, one in enumerate(self.entries)
+        }
+        self._sizes = np.array([_size(entry) for entry in self.entries])
+        self._preference = np.array([_PREFERENCE.get(one.role, 1) for one in self.entries])
+        self.holding: dict[str, list[int]] = defaultdict(list)
+        for place, entry in enumerate(self.entries):
+            for stem in entry.passage.stems:
+                self.holding[stem].append(place)
+
+    def with_exact(self, exact: Exact) -> list[int]:
+        """The passages that hold an id, an address or a name in code."""
+        text, starts = self._joined
+        found = (bisect_right(starts, match.start()) - 1 for match in exact.pattern.finditer(text))
+
+        def is_whole(entry: Entry) -> bool:
+            # A wording has lost the underscores that may join it to more.
+            given = entry.item.text[entry.passage.start : entry.passage.end]
+            return bool(exact.pattern.search(given)) or not exact.part.search(given)
+
+        return [place for place in dict.fromkeys(found) if is_whole(self.entries[place])]
+
+    def with_value(self, said: Value) -> list[int]:
+        """The passages from whose values a claim's value follows."""
+        known, numbers = self._values
+        is_near = np.isnan(numbers[:, 0]) | bool(said.parts)
+        for reading in said.readings:
+            own = np.abs([reading.value, reading.written])[:, None, None]
+            is_near |= (np.abs(numbers - own) <= 0.35 * own + 1).any((0, 2))
+            is_near |= reading.dimension.startswith(("temperature", "clock"))
+        found = (known[i][0] for i in np.flatnonzero(is_near) if said.follows_from(known[i][1]))
+        return list(dict.fromkeys(found))
+
+    def parents(self, place: int) -> list[int]:
+        """The records that a passage is a part of, and the call that fetched it."""
+        entry, found = self.entries[place], []
+        parent = entry.passage.parent
+        while parent:
+            found.append(self._places[id(entry.item), parent])
+            parent = parent.parent
+        return found if entry.call is None else [*found, entry.call]
+
+    def table(self, place: int) -> list[Entry]:
+        """The rows of the list that a passage is a row of."""
+        entry = self.entries[place]
+        return self._tables.get((id(entry.item), entry.passage.table), [])
+
+    def select(self, terms: Sequence[tuple[float, Sequence[int]]], statement: str) -> list[int]:
+        """The passages to read, best first. A term is a weight and the passages that hold it.
+
+        Each is chosen for the rare terms that those before it lack.
+        """
+        count = len(self.entries)
+        holds = np.zeros((count, len(terms)), np.float32)
+        for column, (_, places) in enumerate(terms):
+            holds[list(places), column] = 1
+        rarity = np.log1p((count + 1) / (holds.sum(0) + 0.5))
+        weights = np.array([weight for weight, _ in terms]) * rarity
+        weights /= weights.sum() or 1
+        fits = self._sizes.sum() <= ROOM
+        # Of two passages that match alike, the shorter and the newer one is meant.
+        prior = 0.01 * (np.linspace(0, 1, count) - self._sizes / ROOM) + 0.02
+        prior += 0 if fits else _MEANING * self._similarity(statement)
+        is_open = self._is_newest.copy()
+        chosen: list[int] = []
+        floor, misses = 0.0, 0
+
+        def take(places: Iterable[int], share: float) -> None:
+            for place in places:
+                if is_open[place] and self._sizes[[*chosen, place]].sum() <= share * ROOM:
+                    chosen.append(place)
+                    is_open[place] = False
+
+        while is_open.any() and misses < _TRIES:
+            scores = (holds @ weights + prior) * self._preference
+            best = int(np.argmax(np.where(is_open, scores, -np.inf)))
+            if not fits and scores[best] < floor:
+                break
+            floor = floor or _WEAKEST * scores[best]
+            take([best], 1 if chosen else math.inf)
+            misses, is_open[best] = misses + is_open[best], False
+            if best in chosen and self.entries[best].can_back:
+                weights = weights * (1 - (1 - _COVERED) * holds[best])
+            if len(chosen) == 2 and not fits:
+                take([*self._leaned_on(chosen[0]), *self._always, *self.parents(chosen[0])], 0.8)
+        if chosen:
+            take([*self._always, *self.parents(chosen[0]), *self._beside(chosen[0])], 1)
+        return chosen
+
+    def _beside(self, place: int) -> list[int]:
+        """The next sentence may hold an exception, and the next row what a claim compares with."""
+        near = (other for other in (place + 1, place - 1) if 0 <= other < len(self.entries))
+        return [other for other in near if self.entries[other].item is self.entries[place].item]
+
+    def _leaned_on(self, place: int) -> list[int]:
+        """A sentence that opens with a pronoun means little without the one before it."""
+        leans = leans_back(self.entries[place].passage.wording)
+        return [place - 1] if leans and place - 1 in self._beside(place) else []
+
+    @cached_property
+    def _is_newest(self) -> NDArray[np.bool_]:
+        """What was said twice is read once."""
+        places = {(e.role, e.passage.text): place for place, e in enumerate(self.entries)}
+        return np.isin(np.arange(len(self.entries)), list(places.values()))
+
+    @cached_property
+    def _always(self) -> list[int]:
+        """What was asked and how the last call ended bear on a claim, though no word may match."""
+        asked = [place for place, one in enumerate(self.entries) if one.role == "question"][-2:]
+        calls = [place for place, one in enumerate(self.entries) if one.role == "call"][-1:]
+        results = [p for p, one in enumerate(self.entries) if one.role == "result"]
+        newest = [p for p in results if self.entries[p].item is self.entries[results[-1]].item]
+        return [*calls, *newest[:1], *asked] if newest else asked
+
+    @cached_property
+    def _tables(self) -> Mapping[tuple[int, int | None], list[Entry]]:
+        tables: dict[tuple[int, int | None], list[Entry]] = defaultdict(list)
+        for entry in self.entries:
+            if entry.passage.table is not None:
+                tables[id(entry.item), entry.passage.table].append(entry)
+        return dict(tables)
+
+    @cached_property
+    def _joined(self) -> tuple[str, list[int]]:
+        # A call's wording is cut short.
+        texts = [
+            f"{e.passage.text} {wording_of(e.passage.cells) if e.role == 'call' else ''}\n\n\n"
+            for e in self.entries
+        ]
+        return "".join(texts), [0, *accumulate(map(len, texts))]
+
+    @cached_property
+    def _values(self) -> tuple[list[tuple[int, Value]], NDArray[np.float64]]:
+        """Each value by its passage, and its sizes to sift by. A date has none."""
+        known = [(p, value) for p, one in enumerate(self.entries) for value in one.passage.values]
+        sizes = [
+            [v.readings[0].written, v.readings[0].value, v.readings[-1].value]
+            if v.readings
+            else [math.nan] * 3
+            for _, v in known
+        ]
+        return known, np.abs(np.reshape(sizes, (-1, 3)))
+
+    @cached_property
+    def _vectors(self) -> tuple[list[int], NDArray[np.float32] | None]:
+        """A record is found by its values, and embedding it would add nothing."""
+        prose = [place for place, entry in enumerate(self.entries) if not entry.passage.cells]
+        if self._embedder is None or self._sizes[prose].sum() <= _EMBEDS_FROM:
+            return [], None
+        return prose, self._embedder.embed([self.entries[place].passage.text for place in prose])
+
+    def _similarity(self, statement: str) -> NDArray[np.float64]:
+        similarity = np.zeros(len(self.entries))
+        prose, vectors = self._vectors
+        if self._embedder and vectors is not None:
+            similarity[prose] = np.maximum(vectors @ self._embedder.embed([statement])[0] - 0.2, 0)
+        return similarity
+
+
+def _size(entry: Entry) -> int:
+    """Sentences in a row share their opening, and a record's signs are tokens of their own."""
+    notes = sum(len(cell.note) for cell in entry.passage.cells)
+    size = len(entry.passage.wording) - notes + len(entry.opening) // 2
+    return round(size * (1.1 if entry.passage.cells else 1))
+
+
+def _entries(items: Iterable[Item], today: date | None) -> list[Entry]:
+    entries: list[Entry] = []
+    for item in items:
+        call = None
+        if item.call or item.failed:
+            call = len(entries)
+            entries.append(Entry(_call(item.call, item, today), item, "call"))
+        entries += [Entry(one, item, _role(item), call) for one in _cut(item.text, today)[1]]
+    return entries
+
+
+def _role(item: Item) -> Role:
+    if item.standing == "tool_result":
+        return "result" if item.is_current else "old_result"
+    if item.standing == "user":
+        return "question" if item.is_current else "user"
+    return "assistant" if item.standing == "earlier_turn" else item.standing
+
+
+def _call(call: ToolCall | None, item: Item, today: date | None) -> Passage:
+    """The call's name and arguments. As evidence it shows the beginning of its result."""
+    written = json.dumps(call.arguments if call else None, ensure_ascii=False, default=str)
+    parts = _cut(written, today)[1] if call and call.arguments else []
+    name = key_words(call.name) if call else "a tool"
+    heading = f"{'Failed call' if item.failed else 'Called'} {name}"
+    wording = " ".join(part.wording for part in parts)[:_LONGEST_CALL]
+    cells = tuple(cell for part in parts for cell in part.cells)
+    return Passage(0, min(len(item.text), _LONGEST_CALL), heading, wording, cells, today=today)
+
+
+def _marking_outdated(entries: list[Entry]) -> list[Entry]:
+    """A later result about a record replaces the older one, or just the cells that it changes."""
+    newer: dict[tuple[str, str], list[Record]] = defaultdict(list)
+    replaced: set[tuple[int, Passage]] = set()
+    changed: dict[tuple[int, Passage], set[str]] = defaultdict(set)
+    for record in reversed(_records(entries)):
+        if (name := record.name) is None:
+            continue
+        laters = newer[name.key, name.value]
+        for later in laters[-_LATER_RESULTS:]:
+            keys, first = changed_keys(record, later), record.passages[0]
+            if keys and first.parent is None and repeats(record, later):
+                replaced.add((id(record.item), first))
+            for passage in record.passages:
+                changed[id(record.item), passage] |= keys
+        laters.append(record)
+    kept, taken_out = [], []
+    for entry in entries:
+        keys = changed.get((id(entry.item), entry.passage), set())
+        old = tuple(cell for cell in entry.passage.cells if cell.key in keys)
+        rest = tuple(cell for cell in entry.passage.cells if cell.key not in keys)
+        if (id(entry.item), _root(entry.passage)) in replaced or (old and not rest):
+            kept.append(replace(entry, role="outdated"))
+        elif old:
+            now = replace(entry.passage, cells=rest, wording=wording_of(rest))
+            old = (*[cell for cell in rest if cell.is_name][:1], *old)
+            then = replace(entry.passage, cells=old, wording=wording_of(old), table=None)
+            kept.append(replace(entry, passage=now, whole=entry.passage))
+            taken_out.append(replace(entry, passage=then, role="outdated"))
+        else:
+            kept.append(entry)
+    return [*kept, *taken_out]
+
+
+def _records(entries: Iterable[Entry]) -> list[Record]:
+    records: dict[tuple[int, Passage], Record] = {}
+    for entry in entries:
+        passage = entry.passage
+        if entry.role in ("result", "old_result") and passage.cells:
+            first = passage.parent if passage.parent and passage.table is None else passage
+            record = records.setdefault((id(entry.item), first), Record(entry.item, []))
+            record.passages.append(passage)
+    return list(records.values())
+
+
+def _root(passage: Passage) -> Passage:
+    while passage.parent:
+        passage = passage.parent
+    return passage
+
+
+def _remembering() -> LRUCache[object, tuple[int, list[Passage]]]:
+    return LRUCache(_REMEMBERED_CHARACTERS, lambda cut: cut[0] + 100)
+
+
+@cached(_remembering(), lock=threading.Lock())
+def _cut(text: str, today: date | None) -> tuple[int, list[Passage]]:
+    return len(text), cut_passages(text, today, locale_of(text))
+
+
+def _today(text: str) -> date | None:
+    """A long document's "today" is the day that it was written."""
+    return find_today(text[:10_000])

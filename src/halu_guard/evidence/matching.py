@@ -1,0 +1,184 @@
+"""Choose a claim's passages, and say where each of its words and values stands in them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+from enum import IntEnum
+
+from halu_guard.evidence.derivations import Derivation, derive
+from halu_guard.evidence.index import Index
+from halu_guard.text.exact import Exact, find_exact
+from halu_guard.text.sentences import Range
+from halu_guard.text.spoken import spoken
+from halu_guard.text.values import Value, find_values, in_english_notation
+from halu_guard.text.words import find_words
+
+_WEIGHT_OF_CONTEXT = 0.6
+_WEIGHT_OF_QUESTION = 0.15
+_WEIGHT_OF_VALUES = 1.5
+_NEAR_PASSAGES = 4
+_CITATION = re.compile(r" ?\[\^?\d{1,3}(?:, ?\d{1,3})*\]")
+
+
+class Mark(IntEnum):
+    """Where a claim's word or value stands, or what a passage is to it.
+
+    The judge was trained on these numbers.
+    """
+
+    CONTEXT = 0
+    PLAIN = 1
+    WORD_IN_BEST = 2
+    WORD_IN_OTHER = 3
+    WORD_IN_TURNS = 4
+    WORD_ABSENT = 5
+    VALUE_IN_BEST = 6
+    VALUE_IN_OTHER = 7
+    VALUE_IN_TURNS = 8
+    VALUE_DERIVED = 9
+    VALUE_PERHAPS_DERIVED = 10
+    VALUE_NOT_BACKED = 11
+    VALUE_ABSENT = 12
+    VALUE_MISCALCULATED = 13
+    BEST_EVIDENCE = 14
+    EVIDENCE = 15
+    USERS_EVIDENCE = 16
+    WEAK_EVIDENCE = 17
+    CALCULATION = 18
+
+
+UNBACKED = (Mark.VALUE_NOT_BACKED, Mark.VALUE_ABSENT, Mark.VALUE_MISCALCULATED)
+
+
+@dataclass(frozen=True)
+class Match:
+    """A claim beside its evidence. `marks` are ranges of `statement`, and later ones win.
+
+    `read` are places in the index, best first. `sums` are the calculations for its values.
+    `missing` are the ids, addresses and names in code that no evidence holds, in the claim's text.
+    """
+
+    context: str
+    statement: str
+    read: list[int]
+    marks: list[tuple[int, int, Mark]]
+    sums: list[Derivation]
+    missing: list[Exact]
+
+    def marked(self, *marks: Mark) -> list[Range]:
+        """The ranges with any of these marks."""
+        return [(start, end) for start, end, mark in self.marks if mark in marks]
+
+
+def match_claim(
+    index: Index, text: str, statement: str, context: str, question: str, locale: str | None = None
+) -> Match:
+    """`text` is the claim as it was written, and `statement` the same without markup."""
+    statement = in_english_notation(_CITATION.sub("", statement), locale)
+    statement, context = (spoken(one, weekdays=False) for one in (statement, context))
+    exacts = [(one, index.with_exact(one)) for one in find_exact(text)]
+    taken = [
+        (found.span(), places)
+        for one, places in exacts
+        for found in one.pattern.finditer(statement)
+    ]
+    values = [
+        (value, index.with_value(value))
+        for value in find_values(statement, today=index.today)
+        if not any(a < value.end and value.start < b for (a, b), _ in taken)
+    ]
+    around = [(v, index.with_value(v)) for v in find_values(context, today=index.today)]
+    # A wrong value in the sentence before is no fault of this one.
+    for value in sorted((v for v, places in around if not places), key=lambda v: -v.start):
+        context = context[: value.start] + context[value.end :].lstrip()
+    terms = [(_WEIGHT_OF_VALUES, places) for _, places in (*exacts, *values)]
+    terms += [(_WEIGHT_OF_CONTEXT, places) for _, places in around]
+    weights = dict.fromkeys(_stems(question[-300:]), _WEIGHT_OF_QUESTION)
+    weights |= dict.fromkeys(_stems(context), _WEIGHT_OF_CONTEXT)
+    weights |= dict.fromkeys(_stems(statement), 1.0)
+    terms += [(weight, index.holding.get(stem, [])) for stem, weight in weights.items()]
+    read = index.select(terms, statement)
+    where = _Where(index, read)
+    marks = [
+        (word.start, word.end, where.word(index.holding.get(word.stem, [])))
+        for word in find_words(statement)
+        if word.content
+    ]
+    marks += [(*span, where.value(places)) for span, places in taken]
+    holding = [v for v, places in (*values, *around) if where.value(places) < Mark.VALUE_DERIVED]
+    sums = []
+    for value, places in values:
+        mark = where.value(places)
+        found = where.derived(value, holding) if mark >= Mark.VALUE_NOT_BACKED else None
+        if found and found.outcome == "other":
+            mark = Mark.VALUE_MISCALCULATED
+            sums.append(found)
+        elif found:
+            mark = Mark.VALUE_DERIVED if found.outcome == "sure" else Mark.VALUE_PERHAPS_DERIVED
+            sums.append(replace(found, sum=f"{found.sum} = {statement[value.start : value.end]}"))
+            holding.append(value)
+        marks.append((value.start, value.end, mark))
+    missing = [one for one, places in exacts if one.is_sure and not where.is_given(places)]
+    return Match(context, statement, read, marks, sums, missing)
+
+
+def carried(ranges: Sequence[Range], one: str, other: str) -> list[Range]:
+    """Ranges in one wording of a text as ranges in another, with those that touch joined."""
+    steps = SequenceMatcher(None, one, other, autojunk=False).get_opcodes() if ranges else []
+    found: list[Range] = []
+    for start, end in sorted(ranges):
+        for change, a, b, c, d in steps:
+            if change == "equal":
+                c, d = c + max(start - a, 0), d - max(b - end, 0)
+            if a < end and start < b and c < d:
+                is_joined = found and not any(map(str.isalnum, other[found[-1][1] : c]))
+                first, last = found.pop() if is_joined else (c, d)
+                found.append((first, max(last, d)))
+    return found
+
+
+def _stems(text: str) -> list[str]:
+    return [word.stem for word in find_words(text) if word.content]
+
+
+class _Where:
+    """Tells the passages that a claim is most about from the rest."""
+
+    def __init__(self, index: Index, read: list[int]) -> None:
+        self._index = index
+        backing = [place for place in read if index.entries[place].can_back]
+        self._turns = {p for p in backing if index.entries[p].role in ("user", "question")}
+        self._ranked = [place for place in backing if place not in self._turns]
+        self._best = {p for best in self._ranked[:1] for p in (best, *index.parents(best))}
+
+    def word(self, places: Sequence[int]) -> Mark:
+        if not self._best.isdisjoint(places):
+            return Mark.WORD_IN_BEST
+        roles = {self._index.entries[place].role for place in places}
+        if roles - {"user", "question", "assistant"}:
+            return Mark.WORD_IN_OTHER
+        return Mark.WORD_IN_TURNS if roles else Mark.WORD_ABSENT
+
+    def value(self, places: Sequence[int]) -> Mark:
+        if not self._best.isdisjoint(places):
+            return Mark.VALUE_IN_BEST
+        roles = {self._index.entries[place].role for place in places}
+        if not set(self._ranked).isdisjoint(places):
+            return Mark.VALUE_IN_OTHER
+        if roles & {"user", "question"}:
+            return Mark.VALUE_IN_TURNS
+        return Mark.VALUE_NOT_BACKED if places else Mark.VALUE_ABSENT
+
+    def is_given(self, places: Sequence[int]) -> bool:
+        return any(self._index.entries[place].role != "assistant" for place in places)
+
+    def derived(self, value: Value, own: Sequence[Value]) -> Derivation | None:
+        index, near = self._index, self._ranked[:_NEAR_PASSAGES]
+        places = [*near[:1], *sorted(self._turns)[-4:], *near, *sorted(self._best)]
+        passages = [index.entries[place].passage for place in dict.fromkeys(places)]
+        tables = {
+            id(rows): rows for p in self._ranked[: 2 * _NEAR_PASSAGES] if (rows := index.table(p))
+        }
+        lists = [[entry.passage for entry in table] for table in tables.values()]
+        return derive(value, own, passages, lists, index.today)
