@@ -1,4 +1,4 @@
-"""What each signal adds to the verdict: out-of-fold AUROC on the training rows.
+"""What each part adds to the verdict without sources: out-of-fold AUROC on the training rows.
 
 python benchmarks/ablation.py DATA --adapters FOLDER --cache DIR
 """
@@ -17,16 +17,13 @@ from halu_guard.schema.settings import resolve
 from halu_guard.training.baseline import WordOverlap
 from halu_guard.training.claims import Claims
 from halu_guard.training.examples import Example, fold_of, label_claims, make_example
-from halu_guard.training.judges import adapted_models
 from halu_guard.training.lessons import FOLDS
 from halu_guard.training.recipe import gather
+from halu_guard.training.sample_adapter import train_sample_adapters
 from halu_guard.training.training import fit_scorer
 
 # Inputs by the part that makes them.
 JUDGE = "entailment|neutral|contradiction|doubt|confirmed|backed|denied"
-WORDS = "words|share|grams|new_run|beyond|negat|names|new_(noun|verb|adj)s"
-VALUES = "quantities|dates|clashing|fields|cells|_row"
-NEIGHBOURS = "^near_|^reply_"
 EQUATIONS = "^(sentence|entity|global)"
 TOKENS = "surprisal|entropy"
 
@@ -36,10 +33,8 @@ def without(*patterns: str) -> Callable[[str], bool]:
 
 
 def table(examples: list[Example], variants: dict[str, Callable[[str], bool]]) -> None:
-    """A column per set or RAGTruth task. WikiBio's is for claims, the others' for replies."""
-    names = np.array(
-        [e.row.task if e.source.name == "ragtruth" else e.source.name for e in examples]
-    )
+    """A column per set. WikiBio's is for claims, the others' for replies."""
+    names = np.array([example.source.name for example in examples])
     labels = np.array([example.row.label for example in examples])
     columns = [name for name in dict.fromkeys(names) if len(set(labels[names == name])) > 1]
 
@@ -66,17 +61,6 @@ def table(examples: list[Example], variants: dict[str, Callable[[str], bool]]) -
 
 
 def report(by_signal: dict[str, list[Example]]) -> None:
-    table(
-        by_signal["grounding"],
-        {
-            "all": without(),
-            "without the second judge": without("second_"),
-            "without both judges": without(JUDGE, "second_"),
-            "without words and names": without(WORDS),
-            "without values and fields": without(VALUES),
-            "without the neighbouring claims": without(NEIGHBOURS),
-        },
-    )
     proxy = {
         "all": without(),
         "without paper 1's equations": without(EQUATIONS),
@@ -94,10 +78,12 @@ def main() -> None:
     parser.add_argument("--cache", type=Path)
     options = parser.parse_args()
     sets, models = gather([options.data]), Models(resolve("default", {"cache": options.cache}))
-    _, folds = adapted_models(sets, models, options.adapters, with_progress)
+    _, adapters = train_sample_adapters(sets, models, options.adapters, with_progress)
+    folds = [models.with_adapters({"samples": adapter}) for adapter in adapters]
     by_signal = {}
     for source in (source for source in sets if not source.for_adapters):
-        for one in with_progress(label_claims(source), source.name):
+        own = [one for one in label_claims(source) if one.signal != "grounding"]
+        for one in with_progress(own, source.name):
             example = make_example(source, one, folds[fold_of(one.row.group, FOLDS)])
             by_signal.setdefault(one.signal, []).append(example)
     report(by_signal)

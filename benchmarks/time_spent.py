@@ -14,6 +14,7 @@ from speed import one_per_source
 
 from halu_guard import Detector
 from halu_guard.models.embedder import Embedder
+from halu_guard.models.judge import Judge
 from halu_guard.models.nli import NliModel
 from halu_guard.models.pipeline import Pipeline
 from halu_guard.models.proxy import ProxyModel
@@ -47,7 +48,8 @@ def main() -> None:
     clock(ProxyModel, "read", lambda _: "the proxy")
     clock(Embedder, "embed", lambda _: "the embedder")
     clock(Pipeline, "parse", lambda _: "spaCy")
-    clock(NliModel, "judge", lambda m: PurePath(m.name).name + " as a judge" * bool(m.adapter))
+    clock(NliModel, "judge", lambda model: PurePath(model.name).name)
+    clock(Judge, "judge", lambda _: "the judge")
     start = time.perf_counter()
     detector.check_many(row.exchange for row in rows)
     whole = time.perf_counter() - start

@@ -84,6 +84,7 @@ def main() -> None:
     work = [
         (s, one)
         for s in gather([options.data])
+        if not s.for_adapters
         for one in label_claims(s)
         if one.signal != "grounding"
     ]

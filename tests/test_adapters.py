@@ -57,6 +57,16 @@ def test_quicker_deberta_gives_the_stock_numbers(stock):
     assert torch.allclose(Deberta(stock, torch.float32)(some), logits(stock, some), atol=1e-4)
 
 
+def test_quicker_deberta_has_the_stock_gradients(stock):
+    (text,), adapter = texts(30), random_adapter("1.widen", 32, 48)
+    weight = stock.deberta.encoder.layer[1].intermediate.dense.weight
+    (expected,) = torch.autograd.grad(stock(torch.tensor([text])).logits[0, 0], weight)
+    up = torch.zeros(2, 48, requires_grad=True)
+    model = Deberta(stock, torch.float32, learns=True).adapted(adapter | {"1.widen.up": up})
+    (found,) = torch.autograd.grad(model([text])[0, 0], up)
+    assert torch.allclose(found, (expected @ adapter["1.widen.down"]).T, atol=1e-4)
+
+
 def test_word_embeddings_are_read_from_the_models_file(stock, tmp_path):
     stock.save_pretrained(tmp_path)
     weight = stock.deberta.embeddings.word_embeddings.weight.detach()
@@ -106,13 +116,13 @@ def test_adapter_for_another_model_is_refused():
         NliModel(SMALL_NLI, "cpu", OutputCache(), "auto", adapter).judge([("A.", "B.")])
 
 
-def test_shipped_judge_agrees_in_both_precisions():
+def test_adapter_for_samples_agrees_in_both_precisions():
     premise = "The ferry holds 120 people and leaves at nine."
     pairs = [(premise, said) for said in ("It holds 120 people.", "It holds 450 people.")]
     (true, false), half = (
-        NliModel(SMALL_NLI, "cpu", OutputCache(), precision, shipped_adapter(SMALL_NLI)).judge(
-            pairs
-        )
+        NliModel(
+            SMALL_NLI, "cpu", OutputCache(), precision, shipped_adapter("samples", SMALL_NLI)
+        ).judge(pairs)
         for precision in ("fp32", "auto")
     )
     assert true.entailment > 0.7 and false.contradiction > 0.7

@@ -12,6 +12,7 @@ from halu_guard.schema.settings import SMALL_NLI
 from halu_guard.training.metrics import false_alarm_threshold
 from halu_guard.verdict.weights import Scaling, load_weights
 
+STORED = Path(__file__).parent / "stored"
 SOURCE = "The bus seats 40 people."
 
 
@@ -92,9 +93,25 @@ def test_calibration_for_another_preset_is_refused(tmp_path):
         Detector(calibration=tmp_path / "fast.json")
 
 
-def test_calibration_file_of_format_version_1_opens_whole_and_applies():
-    path = Path(__file__).parent / "stored" / "calibration-v1.json"
+def test_calibration_file_of_format_version_2_opens_whole_and_applies():
+    path = STORED / "calibration-v2.json"
     weights = load_weights("fast", path)
     assert weights.model_dump(mode="json") == json.loads(path.read_text())
     report = Detector(preset="fast", calibration=path).check("The bus seats 90.", sources=[SOURCE])
     assert report.flagged and report.threshold == weights.scalings[0].threshold
+
+
+def test_version_1_keeps_what_still_holds_and_says_that_the_shipped_head_reads_sources(tmp_path):
+    stored = json.loads((STORED / "calibration-v1.json").read_text())
+    stored["scalings"].append(stored["scalings"][0] | {"head": "uncertainty", "threshold": 0.321})
+    (path := tmp_path / "old.json").write_text(json.dumps(stored))
+    opened = load_weights("fast", path).model_dump(mode="json")
+    assert (opened["history"], opened["relevance"]) == (stored["history"], stored["relevance"])
+    for head in ("uncertainty", "consistency"):
+        assert opened[head]["full"]["claim"] == stored[head]["full"]["claim"]
+    old, new = Detector(preset="fast", calibration=path), Detector(preset="fast")
+    report, shipped = (one.check("The bus seats 90.", sources=[SOURCE]) for one in (old, new))
+    assert (report.score, report.threshold) == (shipped.score, shipped.threshold)
+    assert not report.calibrated and "`halu-guard calibrate`" in report.warnings[0].message
+    unsourced = old.check("The bus seats 90.")
+    assert unsourced.calibrated and unsourced.threshold == 0.321

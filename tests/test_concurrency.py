@@ -92,7 +92,8 @@ def test_lanes_change_no_report(threads, town):
     for count in (1, 2):
         threads(count)
         reply = "Harrowfield lies on the Len. Harrowfield had 84,200 residents."
-        reports.append(Detector().check(reply, prompt="How big is Harrowfield?", sources=[town]))
+        detector = Detector(precision="fp32")
+        reports.append(detector.check(reply, prompt="How big is Harrowfield?", samples=[town]))
     assert reports[0].signals == approx(reports[1].signals, abs=1e-3)
     assert [s.score for s in reports[0].sentences] == approx(
         [s.score for s in reports[1].sentences], abs=1e-3

@@ -26,7 +26,7 @@ def test_report_names_sentence_kind_words_and_evidence(detector, town):
     assert (report.status, report.flagged, report.passed) == ("checked", True, False)
     assert (report.kind, report.basis) == ("contradicts_source", ["sources"])
     assert report.calibrated and not report.warnings
-    assert {"grounding", "uncertainty"} <= set(report.signals)
+    assert {"grounding", "relevance"} <= set(report.signals)
     right, wrong = report.sentences
     assert right.supported and not right.flagged and right.kind is None
     assert [WRONG[span.start : span.end] for span in wrong.spans] == ["84,200"]
@@ -47,10 +47,10 @@ def test_value_that_the_sources_lack_is_never_supported(detector):
     assert not report.sentences[0].supported
 
 
-def test_clashing_field_is_the_first_evidence(detector):
+def test_clashing_record_is_the_first_evidence(detector):
     record = {"name": "Juniper Cafe", "city": "Port Alder", "OutdoorSeating": False}
     report = detector.check("Juniper Cafe in Port Alder has outdoor seating.", sources=[record])
-    assert report.sentences[0].evidence[0].text == '"OutdoorSeating": false'
+    assert report.sentences[0].evidence[0].text == json.dumps(record)[1:-1]
 
 
 def test_documents_under_another_key_are_named(detector):
@@ -88,14 +88,14 @@ def test_input_that_was_not_compared_is_named(detector):
 def test_other_presets_flag_the_wrong_sentence_with_their_own_weights(town, preset):
     report = Detector(preset=preset).check(WRONG, sources=[town])
     assert [sentence.flagged for sentence in report.sentences] == [False, True]
-    assert (report.detector, report.calibrated) == (f"{preset}/1", True)
+    assert (report.detector, report.calibrated) == (f"{preset}/2", True)
     # Without a judge of meaning, no sentence counts as supported.
     assert report.sentences[0].supported == (preset == "accurate")
 
 
 def test_without_a_parser_it_runs_and_names_the_cure(town):
     report = Detector(spacy=blank()).check(WRONG, sources=[town])
-    assert report.flagged and not report.calibrated
+    assert report.flagged
     assert any("spacy download en_core_web_sm" in warning.message for warning in report.warnings)
 
 

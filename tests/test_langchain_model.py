@@ -166,7 +166,7 @@ def test_blocks_are_read_apart_and_thinking_is_no_claim(guarded):
 def test_providers_log_probabilities_are_read_when_present(guarded):
     tokens = {"content": [{"token": "Other text", "logprob": -0.1}]}
     reply = AIMessage(RIGHT, response_metadata={"logprobs": tokens})
-    message = guarded(Scripted(replies=[reply])).invoke(QUESTION, CONFIG)
+    message = guarded(Scripted(replies=[reply])).invoke(QUESTION)
     assert [one["code"] for one in report_of(message)["warnings"]] == ["logprobs_ignored"]
 
 

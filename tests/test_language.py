@@ -57,13 +57,7 @@ def test_chinese_is_parsed_by_its_own_pipeline_and_marked_uncalibrated(detector)
     [
         ("An Bord sind Hunde verboten.", False),
         ("An Bord sind Hunde erlaubt.", True),
-        pytest.param(
-            "Hunde sind auf der Fähre nicht erlaubt.",
-            False,
-            marks=pytest.mark.xfail(
-                reason="only English function words are known, so more look new"
-            ),
-        ),
+        ("Hunde sind auf der Fähre nicht erlaubt.", False),
     ],
 )
 def test_another_language_is_judged_by_multilingual_models(detector, reply, is_wrong):

@@ -13,7 +13,7 @@ from langchain_openai import ChatOpenAI
 from llama_index.llms.openai_like import OpenAILike
 from scripted_llama_index import index_of
 
-from halu_guard import Guard
+from halu_guard import Detector, Guard
 from halu_guard_langchain import GuardedChatModel
 from halu_guard_llama_index import GuardedChatEngine, GuardedQueryEngine
 
@@ -65,7 +65,9 @@ def test_openai_like_is_guarded(server, detector, mode):
         max_tokens=24,
     )
     guard, index = Guard(detector, max_attempts=2, stream=mode), index_of(DOCUMENT)
-    engine = GuardedQueryEngine(index.as_query_engine(llm=llm, streaming=True), guard)
+    # The model may well decline here, so this guard flags whatever it says.
+    strict = Guard(Detector(threshold=0), max_attempts=2, stream=mode)
+    engine = GuardedQueryEngine(index.as_query_engine(llm=llm, streaming=True), strict)
     response = engine.query(UNANSWERED)
     text = "".join(response.response_gen)
     report = response.metadata["halu_guard"]

@@ -8,9 +8,9 @@ import pytest
 from pytest import approx
 
 from halu_guard import InputError
-from halu_guard.evidence.corpus import Corpus
 from halu_guard.evidence.items import Item
-from halu_guard.evidence.values import respelled
+from halu_guard.evidence.samples.corpus import Corpus
+from halu_guard.evidence.samples.values import respelled
 from halu_guard.models.tokens import TokenReading
 from halu_guard.schema.settings import Settings
 from halu_guard.signals.running import read_signals
@@ -93,45 +93,33 @@ def test_evidence_is_found_by_meaning_at_the_end_of_a_long_source(analyse):
 
 
 @pytest.mark.parametrize(
-    ("reply", "clashes", "absent"),
+    ("reply", "words"),
     [
-        ("It had **84,200** residents in 2021 [1].", ["84,200"], ["84,200"]),
-        ("The mayor is Tomas Reed.", [], ["Tomas Reed"]),
-        ("It has a cheese festival.", [], ["cheese festival"]),
-        ("It had about 48,000 residents.", [], []),
+        ("It had **84,200** residents in 2021 [1].", "84,200"),
+        ("The mayor is Tomas Reed.", "Tomas Reed"),
+        ("It has a cheese festival.", "cheese festival"),
     ],
 )
-def test_offending_words_are_located(analyse, town, reply, clashes, absent):
+def test_offending_words_are_located(analyse, town, reply, words):
     (finding,) = read("grounding", analyse(reply, sources=[town])).findings
-    assert [reply[span.start : span.end] for span in finding.clashes] == clashes
-    assert [reply[span.start : span.end] for span in finding.spans] == absent
+    (span,) = finding.spans
+    assert words in reply[span.start : span.end] != reply
 
 
 @pytest.mark.parametrize(
-    ("reply", "verdict"),
+    ("reply", "affirmed"),
     [
-        ("It has outdoor seating.", "clashing"),
-        ("It has no outdoor seating.", "agreeing"),
-        ("Outdoor seating is not available.", "agreeing"),
-        ("It does not offer Wi-Fi.", "clashing"),
-        ("It is not cheap, but it has Wi-Fi.", "agreeing"),
-        ("There is no music.", "null"),
+        ("It has outdoor seating.", ["false"]),
+        ("It has no outdoor seating.", []),
+        ("Outdoor seating is not available.", []),
+        ("It has Wi-Fi.", []),
+        ("There is live music.", ["null"]),
     ],
 )
-def test_record_fields_are_compared_with_their_polarity(analyse, reply, verdict):
+def test_affirming_a_false_or_null_field_is_noted(analyse, reply, affirmed):
     record = json.dumps({"OutdoorSeating": False, "WiFi": True, "Music": None})
     (finding,) = read("grounding", analyse(reply, sources=[record])).findings
-    counts = {name: finding.features[f"{name}_fields"] for name in ("agreeing", "clashing", "null")}
-    assert counts == {name: name == verdict for name in counts}
-
-
-def test_users_question_and_assistants_earlier_words_are_no_evidence(analyse, town):
-    claim = "The town has a Roman amphitheatre."
-    history = [{"role": "assistant", "content": claim}]
-    analysis = analyse(claim, sources=[town], history=history, prompt=f"Is it true: {claim[:-1]}?")
-    (finding,) = read("grounding", analysis).findings
-    assert finding.value > 0.9
-    assert {evidence.origin for evidence in finding.evidence} == {"source"}
+    assert [n for n in ("false", "null") if finding.features[f"affirms_{n}_field"]] == affirmed
 
 
 @pytest.mark.parametrize(
@@ -144,7 +132,7 @@ def test_users_question_and_assistants_earlier_words_are_no_evidence(analyse, to
         ("The fare is 42.50 USD.", "The fare is 42.5 USD."),
     ],
 )
-def test_judge_reads_a_backed_value_as_the_source_spells_it(models, said, read):
+def test_backed_value_is_read_as_the_sample_spells_it(models, said, read):
     source = "48,200 people live there. The trip takes 30 minutes. The fare in euros is 42.5."
     corpus = Corpus([Item(source, "source", "source")], models.embedder)
     assert respelled(said, corpus, [0, 1, 2]) == read

@@ -8,12 +8,9 @@ from pytest import approx
 from halu_guard import Detector, Exchange, InputError
 from halu_guard.annotate.claims import find_claims
 from halu_guard.cli.setup import train
-from halu_guard.signals import Finding, Reading
+from halu_guard.signals import Finding
 from halu_guard.signals.features import reply_input
-from halu_guard.signals.grounding.score import score
-from halu_guard.signals.grounding.signal import GroundingFinding
 from halu_guard.signals.heads import Logistic, blended
-from halu_guard.signals.scoring import Scoring
 from halu_guard.training import edits
 from halu_guard.training.corruption import corruptions
 from halu_guard.training.examples import Example, Labelled, claim_labels
@@ -111,34 +108,6 @@ def test_validation_is_out_of_fold_so_memorised_groups_earn_nothing():
     assert figures["noise/all, no evidence"]["auroc"] < 0.7
 
 
-def appealed_examples(count):
-    """The first judge knows nothing. The second knows the label, and reads every other claim."""
-    chance, source = np.random.default_rng(0), TrainingSet("made", [], calibrates=True)
-    features = {"new_quantities": 0.0, "content_words": 4, "asked_share": 0.0, "unasked_words": 1}
-    for group in range(count):
-        label = bool(chance.integers(2))
-        appeal = {"entailment": -3.0 if label else 3.0} if group % 2 else {}
-        found = [GroundingFinding(features=features, appeal=appeal)]
-        labelled = Labelled(row(label, group=str(group)), "grounding", [], [label], [None])
-        yield Example(source, labelled, found, [GroundingFinding(features=features)])
-
-
-def test_second_judge_decides_the_claims_that_it_read_and_no_others():
-    examples, judges = list(appealed_examples(800)), {"judges": "two"}
-    head, figures = train_head(examples, judges)
-    scoring = Scoring(None, {}, {"grounding": head}, judges, {}, None)
-    for example in examples[:20]:
-        part = score(Reading(example.findings, 0), scoring)
-        expected = float(example.row.label) if example.findings[0].appeal else 0.5
-        assert part.claims[0].score == approx(expected, abs=0.15)
-    # Half are ranked without fault and half by chance: of all pairs, an eighth is wrong.
-    assert figures["made/all, sources"]["auroc"] == approx(0.875, abs=0.03)
-
-
-def test_too_few_appeals_leave_the_verdict_to_the_first_judge():
-    assert train_head(list(appealed_examples(120)), {})[0].full.appeal is None
-
-
 def test_weights_trained_on_a_users_rows_are_what_the_detector_uses(tmp_path):
     # The labels are upside down, so only the new weights can explain the verdict.
     chance, rows = random.Random(0), []
@@ -164,7 +133,7 @@ def test_too_few_rows_are_refused_with_the_cure(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [('{"format_version": 2}', "Upgrade"), ("{}", "holds no weights"), ("{", "Cannot read")],
+    [('{"format_version": 3}', "Upgrade"), ("{}", "holds no weights"), ("{", "Cannot read")],
 )
 def test_unusable_weights_are_refused_with_the_cure(tmp_path, text, message):
     (tmp_path / "weights.json").write_text(text)

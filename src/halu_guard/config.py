@@ -12,17 +12,21 @@ from halu_guard.signals.scoring import UNTRAINED_THRESHOLD
 from halu_guard.verdict.weights import Weights
 
 # Raise this when a preset's scores change meaning, so that stored reports can be told apart.
-_REVISION = 1
+_REVISION = 2
 
 
 @dataclass(frozen=True)
 class Config:
-    """A text in `signals` names a built-in one. Without `weights`, the published method judges."""
+    """A text in `signals` names a built-in one, and `asked_for` are those that the user named.
+
+    Without `weights`, the published method judges.
+    """
 
     preset: str
     settings: Settings
     limits: Limits
     signals: tuple[str | Signal, ...]
+    asked_for: frozenset[str]
     weights: Weights | None
     threshold: float | None
     models: ModelsByLanguage

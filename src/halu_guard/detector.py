@@ -74,6 +74,7 @@ class Detector:
             settings=resolved,
             limits=parsed_limits,
             signals=choose(signals, of_preset(preset)),
+            asked_for=_names(signals),
             weights=None if preset == "paper" else load_weights(preset, path),
             threshold=threshold,
             models=ModelsByLanguage(resolved, device),
@@ -151,7 +152,8 @@ class Detector:
     def with_signals(self, signals: Sequence[str | Signal]) -> "Detector":
         """A detector with other `signals`, which shares this one's models and caches."""
         other = copy.copy(self)
-        other._config = replace(self._config, signals=choose(signals, list(BUILT_IN)))
+        chosen = choose(signals, list(BUILT_IN))
+        other._config = replace(self._config, signals=chosen, asked_for=_names(signals))
         return other
 
     def prepare(self, exchange: Exchange) -> None:
@@ -160,7 +162,8 @@ class Detector:
         self.load()
         response = exchange.response or "This sentence stands in for a reply."
         # A user's signal may be costly, and keeps nothing for later.
-        built_in = self.with_signals(self._config.built_in)
+        built_in = copy.copy(self)
+        built_in._config = replace(self._config, signals=self._config.built_in)
         built_in.assess(exchange.model_copy(update={"response": response}))
 
     @holding_forks()
@@ -185,6 +188,10 @@ class Detector:
         except Exception as error:  # One row must not cost the rest of a long run.
             _log.debug("A check failed", exc_info=True)
             return self.error_report(error, id=identifier)
+
+
+def _names(signals: Sequence[str | Signal] | None) -> frozenset[str]:
+    return frozenset(signal for signal in signals or () if isinstance(signal, str))
 
 
 def _with_misnamed_sources(report: Report, row: object) -> Report:

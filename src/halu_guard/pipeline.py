@@ -3,6 +3,7 @@
 from halu_guard.annotate.analysis import Analysis
 from halu_guard.annotate.claims import find_claims, left_out
 from halu_guard.annotate.evidence import collect_evidence
+from halu_guard.annotate.judged import judge_claims
 from halu_guard.config import Config
 from halu_guard.schema.exchange import Exchange
 from halu_guard.signals.registry import compared_by, provenance
@@ -22,23 +23,32 @@ def check(value: object, config: Config) -> Assessment:
     exchange = config.limits.enforce(Exchange.parse(value))
 
     # Annotate
+    reply, compares_sources = exchange.response, "sources" in compared_by(config.built_in)
     evidence = collect_evidence(
-        exchange,
-        finds_pasted=config.settings.pasted_sources,
-        compares_sources="sources" in compared_by(config.built_in),
+        exchange, finds_pasted=config.settings.pasted_sources, compares_sources=compares_sources
     )
-    claims = find_claims(exchange.response, evidence.question)
-    if not claims:
-        return Assessment(config.unscored(exchange.id, skipped=left_out(exchange.response, [])))
+    claims = find_claims(reply, evidence.question)
+    if not (claims or (compares_sources and evidence.ever_had_sources and reply.strip())):
+        return Assessment(config.unscored(exchange.id, skipped=left_out(reply, [])))
     language = config.settings.language
     if language == "auto":
         documents = [item.text for item in evidence.documents]
-        language = language_of(exchange.response, evidence.question, documents)
+        language = language_of(reply, evidence.question, documents)
     models = config.models(language)
-    analysis = Analysis(exchange, evidence, claims, models)
+    # Earlier results cannot make a claim unsupported, but the trained judge reads them best.
+    follows_up = evidence.ever_had_sources and models.has_trained_judge and not exchange.samples
+    judged = []
+    if compares_sources and (evidence.has_sources or follows_up):
+        has_own_signals = len(config.signals) > len(config.built_in)
+        judged = judge_claims(reply, evidence, models, keeps_assertions=has_own_signals)
+        claims = [one.claim for one in judged]
+    analysis = Analysis(exchange, evidence, claims, models, judged)
+    if not analysis.found:
+        return Assessment(config.unscored(exchange.id, skipped=left_out(reply, [])))
 
     # Signals
-    readings = read_signals(analysis, applicable(analysis, config.signals, config.preset))
+    signals = applicable(analysis, config.signals, config.asked_for)
+    readings = read_signals(analysis, signals)
 
     # Verdict
     in_use = provenance(models)

@@ -11,9 +11,10 @@ from halu_guard.annotate.evidence import collect_evidence
 from halu_guard.annotate.graph.dependency import DependencyTriples
 from halu_guard.annotate.graph.links import link_claims
 from halu_guard.annotate.graph.triples import Triple
+from halu_guard.annotate.judged import Judged, judge_claims
 from halu_guard.annotate.short_answers import completed
 from halu_guard.annotate.turns import Node, turn_nodes
-from halu_guard.evidence.items import EvidenceList
+from halu_guard.evidence.items import EvidenceList, Turn
 from halu_guard.models.bundle import Models
 from halu_guard.schema.exchange import Exchange
 from halu_guard.schema.report import Notice
@@ -22,12 +23,16 @@ from halu_guard.text.markdown import without_reasoning
 
 @dataclass(frozen=True)
 class Analysis:
-    """`exchange` is the input as it was given, and `found` are the claims as they were cut."""
+    """`exchange` is the input as it was given, and `found` are the claims as they were cut.
+
+    Where they were compared with sources, `judged` has each with its evidence.
+    """
 
     exchange: Exchange
     evidence: EvidenceList
     found: Sequence[Claim]
     models: Models
+    judged: Sequence[Judged] = ()
 
     @cached_property
     def answer(self) -> str:
@@ -60,7 +65,16 @@ class Analysis:
     @cached_property
     def nodes(self) -> list[Node]:
         """Every turn, oldest first. The last is the reply, and its statements are its claims."""
-        return turn_nodes(self.exchange.response, self.evidence, self.models)
+        return self.nodes_of(self.evidence.turns)
+
+    def nodes_of(self, turns: Sequence[Turn]) -> list[Node]:
+        """`nodes` for some of the turns."""
+        return turn_nodes(self.exchange.response, self.found, turns, self.models)
+
+    @property
+    def has_trained_judge(self) -> bool:
+        """Whether the trained judge has read the claims against the sources and all turns."""
+        return bool(self.judged) and self.models.has_trained_judge
 
     @property
     def warnings(self) -> list[Notice]:
@@ -86,5 +100,8 @@ class Analysis:
 def analyse(exchange: Exchange, models: Models, claims: Sequence[Claim] | None = None) -> Analysis:
     """For training and study, which choose the models, and may have labelled `claims`."""
     evidence = collect_evidence(exchange, finds_pasted=models.settings.pasted_sources)
+    if claims is None and evidence.has_sources:
+        judged = judge_claims(exchange.response, evidence, models)
+        return Analysis(exchange, evidence, [one.claim for one in judged], models, judged)
     found = find_claims(exchange.response, evidence.question) if claims is None else claims
     return Analysis(exchange, evidence, found, models)

@@ -14,7 +14,7 @@ from halu_guard.text.markdown import (
 )
 from halu_guard.text.outline import Piece, pieces
 from halu_guard.text.quantities import CALENDAR, find_quantities
-from halu_guard.text.sentences import all_sentences, sentences
+from halu_guard.text.sentences import all_sentences, sentences, trim
 from halu_guard.text.speech_acts import asserted, declines, is_question
 from halu_guard.text.words import spaced
 
@@ -74,8 +74,12 @@ def find_claims(reply: str, prompt: str | None = None) -> list[Claim]:
 def all_statements(reply: str, prompt: str | None = None) -> list[Claim]:
     """Every sentence, list item, table row and field, for a judge to say which need evidence."""
     question = _last_question(prompt or "")
+    # In "Great question! No." the answer is the second sentence.
+    answers = {claim.start for claim in find_claims(reply, prompt) if claim.question}
     return [
-        _claim(reply, piece, piece.wording, None if place else question)
+        _claim(
+            reply, piece, piece.wording, None if place and piece.start not in answers else question
+        )
         for place, piece in enumerate(pieces(reply))
     ]
 
@@ -86,7 +90,14 @@ def left_out(reply: str, claims: Sequence[Claim]) -> list[LeftOut]:
     said = {(piece.start, piece.end) for piece in pieces(reply)}
     for block in blocks(reply):
         if block.form == "code":
-            found.append(LeftOut(start=block.start, end=block.end, reason="code"))
+            calls = [one for one in claims if block.start <= one.start < block.end]
+            edges = [
+                block.start,
+                *(edge for one in calls for edge in (one.start, one.end)),
+                block.end,
+            ]
+            rest = (trim(reply, a, b) for a, b in zip(edges[::2], edges[1::2], strict=True))
+            found += [LeftOut(start=a, end=b, reason="code") for a, b in rest if a < b]
         elif block.form != "record":
             # "Step 1" or a link without words is no piece, since nothing is left of its wording.
             written = sentences(reply, block.start, block.end)

@@ -1,7 +1,7 @@
 """The nodes of the dialogue's graph. Each turn is split, parsed and embedded once."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,10 +10,10 @@ from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 from spacy.tokens import Doc
 
-from halu_guard.annotate.claims import find_claims
+from halu_guard.annotate.claims import Claim, find_claims
 from halu_guard.annotate.graph import mentions
 from halu_guard.annotate.short_answers import completed
-from halu_guard.evidence.items import EvidenceList, Item, Turn
+from halu_guard.evidence.items import Item, Turn
 from halu_guard.models.bundle import Models
 from halu_guard.models.embedder import Embedder
 from halu_guard.models.pipeline import Pipeline
@@ -67,20 +67,24 @@ class Node:
     answers: Content | None
 
 
-def turn_nodes(reply: str, evidence: EvidenceList, models: Models) -> list[Node]:
+def turn_nodes(
+    reply: str, claims: Sequence[Claim], turns: Sequence[Turn], models: Models
+) -> list[Node]:
     """Every turn, oldest first. The last is the reply, and its statements are its claims."""
     content_of = models.own("turns", lambda: _remembering(models.spacy, models.embedder))
     nodes: list[Node] = []
     question: str | None = None
     asked: Content | None = None
-    for turn in evidence.turns:
+    for turn in turns:
         answered = question if turn.role == "assistant" else None
-        content = content_of(turn.role, turn.text, answered)
+        content = content_of(turn.role, turn.text, answered, None)
         nodes.append(Node(turn, content, asked if turn.role != "user" else None))
         if turn.role == "user":
             question, asked = turn.text, content
     last = Turn((Item(_blanked(reply), "earlier_turn", "response"),))
-    return [*nodes, Node(last, content_of("assistant", reply, evidence.question), asked)]
+    # As an earlier turn it will be cut by `find_claims`, and is then remembered already.
+    own = None if list(claims) == find_claims(reply, question) else tuple(claims)
+    return [*nodes, Node(last, content_of("assistant", reply, question, own), asked)]
 
 
 def _blanked(reply: str) -> str:
@@ -91,7 +95,7 @@ def _blanked(reply: str) -> str:
     return text
 
 
-def _remembering(spacy: Pipeline, embedder: Embedder) -> Callable[[Role, str, str | None], Content]:
+def _remembering(spacy: Pipeline, embedder: Embedder) -> Callable[..., Content]:
     """A turn is remembered by its text alone, so no conversation can change another's result."""
     known: LRUCache[object, Content] = LRUCache(
         _REMEMBERED_CHARACTERS, lambda content: min(content.size, _REMEMBERED_CHARACTERS)
@@ -100,12 +104,17 @@ def _remembering(spacy: Pipeline, embedder: Embedder) -> Callable[[Role, str, st
 
 
 def _content(
-    spacy: Pipeline, embedder: Embedder, role: Role, text: str, question: str | None
+    spacy: Pipeline,
+    embedder: Embedder,
+    role: Role,
+    text: str,
+    question: str | None,
+    given: Sequence[Claim] | None,
 ) -> Content:
     if role == "assistant":
         claims = [
             replace(claim, question=None) if _stands_alone(claim.statement) else claim
-            for claim in find_claims(text, question)
+            for claim in (find_claims(text, question) if given is None else given)
         ]
         parts = [(c.start, c.end, c.statement) for c in completed(claims, spacy)]
         heard = without_reasoning(text)

@@ -69,7 +69,7 @@ def calibrate(
         raise InputError("Nothing could be calibrated, for the reasons above. No file was written.")
     replaced = [(one.head, one.trained_with) for one in new]
     kept = [one for one in weights.scalings if (one.head, one.trained_with) not in replaced]
-    weights.model_copy(update={"scalings": kept + new}).save(out)
+    weights.model_copy(update={"scalings": new + kept}).save(out)
     console.print('"After" is measured on rows that were held out of the fit, in five folds.')
     console.print(safe(f"Wrote {out}. Pass it as --calibration, or as Detector(calibration=...)."))
 

@@ -53,6 +53,8 @@ def _lines(sentence: Sentence) -> Iterator[tuple[Text, Text]]:
     yield Text("✗", "bold red"), text
     words = ", ".join(f'"{safe(sentence.text[start:end])}"' for start, end in places)
     yield Text(), Text(f"{sentence.kind}, {sentence.score:.2f}" + (f": {words}" if words else ""))
+    for calculation in sentence.calculations:
+        yield Text(), Text.assemble(("calculated: ", "dim"), (one_line(calculation), "cyan"))
     for evidence in sentence.evidence[:2]:
         label = _label(evidence, closest=sentence.kind == "unsupported")
         yield Text(), Text.assemble((label, "dim"), (one_line(evidence.text), "cyan"))

@@ -44,8 +44,14 @@ def train(
     out: Annotated[Path, typer.Option(help="The weights file to write, for --calibration.")],
     preset: options.Preset = "default",
     adapters: Annotated[
-        Path | None, typer.Option(help="With the public sets: a folder for the judges' adapters.")
+        Path | None, typer.Option(help="With the public sets: a folder for the trained adapters.")
     ] = None,
+    everyday: Annotated[
+        Path, typer.Option(help="With the public sets: the checkout's everyday scenarios.")
+    ] = Path("data/everyday"),
+    judge_only: Annotated[
+        bool, typer.Option(help="With the public sets: train just the judge and its head.")
+    ] = False,
     cache: options.Cache = None,
     device: options.Device = None,
     proxy: options.Proxy = None,
@@ -53,25 +59,25 @@ def train(
 ) -> None:
     """Train the verdict and its thresholds. With --cache, a stopped run resumes."""
     from halu_guard.models.bundle import Models
-    from halu_guard.training.dialogue.labelled import read_dialogues
-    from halu_guard.training.judges import adapted_models
-    from halu_guard.training.recipe import DIAHALU, gather
+    from halu_guard.training.recipe import gather
+    from halu_guard.training.shipped import rebuild
     from halu_guard.training.training import train_weights
 
     require_apart(out, data)
     require_replaceable(out, "weights file")
     load_weights(preset)
-    sets = gather(data)
-    dialogues = [one for path in data if path.is_dir() for one in read_dialogues(path / DIAHALU)]
-    if bool(dialogues) != bool(adapters):
+    is_public = len(data) == 1 and data[0].is_dir()
+    if any(path.is_dir() for path in data) != bool(adapters) or (adapters and not is_public):
         raise InputError(
-            "The folder of public sets and --adapters FOLDER go together. Give both or neither."
+            "The folder of public sets and --adapters FOLDER go together, with no other file. "
+            "Give both or neither; docs/training.md has the command."
         )
+    sets = [] if adapters and judge_only else gather(data)
     models = Models(resolve(preset, options.given(cache=cache, proxy=proxy, nli=nli)), device)
-    models, by_fold = (
-        adapted_models(sets, models, adapters, with_progress) if adapters else (models, [])
-    )
-    weights = train_weights(preset, sets, models, with_progress, dialogues, by_fold)
+    if adapters:
+        weights = rebuild(preset, data[0], everyday, sets, adapters, models, with_progress)
+    else:
+        weights = train_weights(preset, sets, models, with_progress)
     weights.save(out)
     print(safe(f"Wrote {out}. Out-of-fold figures at reply level:"))
     _print_figures(weights.validation)

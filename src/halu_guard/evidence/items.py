@@ -143,6 +143,11 @@ class EvidenceList:
         return self.has_documents or self.has_tool_results
 
     @property
+    def ever_had_sources(self) -> bool:
+        """Whether this turn or an earlier one has documents or tool results."""
+        return self.has_sources or any(_ROLES[item.standing] == "tool" for item in self.items)
+
+    @property
     def documents(self) -> list[Item]:
         """This turn's documents."""
         return [item for item in self.items if item.standing == "source" and item.is_current]

@@ -53,7 +53,8 @@ def feedback(draft: Attempt, sent: Sent, first: Draft[Any], *, has_tools: bool) 
             "sentence": sentence.text,
             "problem": _PROBLEMS[sentence.kind],
             # A sample is only another guess, which the LLM must not take for the truth.
-            "evidence": [one.text for one in sentence.evidence if one.origin != "sample"],
+            "evidence": [one.text for one in sentence.evidence if one.origin != "sample"]
+            + sentence.calculations,
         }
         for sentence in draft.report.sentences
         if sentence.flagged and sentence.end > len(sent.text)

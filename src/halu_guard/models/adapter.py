@@ -4,12 +4,16 @@ import hashlib
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path, PurePath
+from typing import Literal
 
 from safetensors import safe_open
 from safetensors.torch import save
 from torch import Tensor
 
 SHIPPED = Path(__file__).with_name("adapters")
+
+# The trained judge, and the adapter with which a smaller model compares samples.
+Job = Literal["judge", "samples"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +34,7 @@ class Adapter:
     @cached_property
     def sizes(self) -> dict[str, tuple[int, int]]:
         """The widths in and out of each layer that it changes."""
-        names = {name.rpartition(".")[0] for name in self.tensors}
+        names = {name.removesuffix(".up") for name in self.tensors if name.endswith(".up")}
         return {
             n: (len(self.tensors[f"{n}.down"]), self.tensors[f"{n}.up"].shape[1]) for n in names
         }
@@ -50,7 +54,7 @@ def read_adapter(path: Path) -> Adapter:
     return Adapter(about["model"], tensors)
 
 
-def shipped_adapter(model: str) -> Adapter | None:
-    """The package's adapter for a model, or for a folder that bears its name."""
-    path = SHIPPED / f"{PurePath(model).name}.safetensors"
-    return read_adapter(path) if path.is_file() else None
+def shipped_adapter(job: Job, model: str) -> Adapter | None:
+    """The package's adapter for a job, if it is for this model or a folder that bears its name."""
+    adapter = read_adapter(SHIPPED / f"{job}.safetensors")
+    return adapter if PurePath(adapter.model).name == PurePath(model).name else None

@@ -5,11 +5,12 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any, Protocol, TypeVar
 
-from halu_guard.models.adapter import Adapter, shipped_adapter
+from halu_guard.models.adapter import Adapter, Job, shipped_adapter
 from halu_guard.models.amr import AmrModel
 from halu_guard.models.cache import OutputCache
 from halu_guard.models.devices import pick_device
 from halu_guard.models.embedder import Embedder
+from halu_guard.models.judge import Judge
 from halu_guard.models.nli import NliModel
 from halu_guard.models.pipeline import Pipeline
 from halu_guard.models.proxy import ProxyModel
@@ -55,16 +56,30 @@ class Models:
         model: Own = self._own[key]
         return model
 
-    def with_adapters(self, adapters: Mapping[str, Adapter]) -> "Models":
-        """The same models and caches, with other adapters by the names of their models."""
+    @property
+    def has_trained_judge(self) -> bool:
+        """Whether the trained judge reads every sentence of a reply that has sources."""
+        return bool(self.judges and self.judges[0].adapter)
+
+    def with_adapters(self, adapters: Mapping[Job, Adapter]) -> "Models":
+        """The same models and caches, with these adapters in place of the shipped ones."""
+
+        def adapter_of(job: Job, name: str) -> Adapter | None:
+            own = adapters.get(job)
+            return (
+                own
+                if own and PurePath(own.model).name == PurePath(name).name
+                else shipped_adapter(job, name)
+            )
+
         other = copy.copy(self)
-        other._set_judges(self.settings.judges, self.settings.sample_judges, adapters.get)
+        other._set_judges(self.settings.judges, self.settings.sample_judges, adapter_of)
         return other
 
     def plain(self) -> "Models":
         """The same with `nli` as the only judge, unadapted, as a user's own model would be."""
         other = copy.copy(self)
-        other._set_judges([self.settings.nli], [self.settings.nli], lambda _: None)
+        other._set_judges([self.settings.nli], [self.settings.nli], lambda *_: None)
         return other
 
     def load(self, wanted: Collection[Loadable | None]) -> None:
@@ -80,7 +95,11 @@ class Models:
         # A copy in a folder that bears the model's name is the same model.
         values |= {name: PurePath(values[name]).name for name in ("nli", "embedder", "proxy")}
         values |= {"spacy": self.spacy.name, "amr": str(self.amr is not None)}
-        for name, judges in (("judges", self.judges), ("sample_judges", self.sample_judges)):
+        both: dict[str, Sequence[Judge | NliModel]] = {
+            "judges": self.judges,
+            "sample_judges": self.sample_judges,
+        }
+        for name, judges in both.items():
             values[name] = ", ".join(
                 PurePath(judge.name).name + (f" {judge.adapter.digest}" if judge.adapter else "")
                 for judge in judges
@@ -92,10 +111,12 @@ class Models:
         self,
         judges: Sequence[str],
         sample_judges: Sequence[str],
-        adapter_of: Callable[[str], Adapter | None],
+        adapter_of: Callable[[Job, str], Adapter | None],
     ) -> None:
-        self.judges = [self.nli_model(name, adapter_of(name)) for name in judges]
+        self.judges = [
+            Judge(self.nli_model(name), self._cache, adapter_of("judge", name)) for name in judges
+        ]
         # A second model helps with samples by seeing them otherwise, so it has no adapter.
         first, *others = sample_judges
-        adapted = self.nli_model(first, adapter_of(first))
+        adapted = self.nli_model(first, adapter_of("samples", first))
         self.sample_judges = [adapted, *map(self.nli_model, others)]

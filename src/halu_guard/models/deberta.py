@@ -9,10 +9,12 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import one_hot
 from transformers.models.deberta_v2.modeling_deberta_v2 import make_log_bucket_position
 
 from halu_guard.models.linear import Linear, joined
@@ -80,9 +82,10 @@ class Deberta:
             for layer in base.encoder.layer
             for own in [layer.attention.self]
         ]
-        self._head = _own(nn.Sequential(model.pooler.dense, nn.GELU(), model.classifier))
+        self.head = _own(nn.Sequential(model.pooler.dense, nn.GELU(), model.classifier))
         self._positions = _by_distance(base.encoder).to(self._dtype)
         self._tables: dict[int, tuple[Tensor, Tensor]] = {}
+        self._unadapted: Deberta | None = None
         narrow, wide = config.hidden_size, config.intermediate_size
         sizes = {"project": (narrow, 3 * narrow), "merge": (narrow, narrow)}
         sizes |= {"widen": (narrow, wide), "narrow": (wide, narrow)}
@@ -93,14 +96,16 @@ class Deberta:
             for name, size in sizes.items()
         }
 
-    def adapted(self, adapter: Mapping[str, Tensor]) -> "Deberta":
+    def adapted(self, adapter: Mapping[str, Tensor], *, positions: bool = True) -> "Deberta":
         """This model with a low-rank term, NAME.down times NAME.up, beside the layers it names.
 
         Small layers are copied with the term in them, which is quicker. Large ones are shared, and
-        so are those in int8, which would be rounded twice.
+        so are those in int8, which would be rounded twice. Without `positions`, the term does not
+        reach the position embeddings, whose projections are then shared too.
         """
         other = copy.copy(self)
         other._layers, other._tables = list(self._layers), {}
+        other._unadapted = None if positions else self
         for key in (key for key in self.sizes if f"{key}.down" in adapter):
             depth, name = key.split(".")
             layer = other._layers[int(depth)]
@@ -112,22 +117,42 @@ class Deberta:
         return other
 
     def __call__(self, texts: Sequence[Sequence[int]]) -> Tensor:
-        """Each text's logits. On a CPU nothing is padded."""
+        """Each text's logits."""
+        return self.head(self.states(texts, [[0]] * len(texts)))
+
+    def states(
+        self,
+        texts: Sequence[Sequence[int]],
+        wanted: Sequence[Sequence[int]],
+        marks: Sequence[Sequence[int]] = (),
+        shifts: Mapping[int, Tensor] | None = None,
+    ) -> Tensor:
+        """The last layer's output at the `wanted` places of each text. On a CPU nothing is padded.
+
+        Before a layer that `shifts` names, each token gets the row that its mark numbers added.
+        """
         lengths, device = [len(text) for text in texts], self._positions.device
         longest, mask = max(lengths), None
         if device.type != "cpu":
             beyond = torch.arange(longest) >= torch.tensor(lengths)[:, None]
             mask = (beyond[:, None, None] * -1e4).to(device, self._dtype)
-            texts = [[*text, *[0] * (longest - len(text))] for text in texts]
+            texts, marks = (
+                [[*one, *[0] * (longest - len(one))] for one in some] for some in (texts, marks)
+            )
             lengths = [longest] * len(texts)
-        starts = torch.tensor([0, *lengths[:-1]]).cumsum(0).to(device)
+        starts = accumulate(lengths, initial=0)
+        kept = [
+            start + place for places, start in zip(wanted, starts, strict=False) for place in places
+        ]
+        marked = torch.tensor([mark for text in marks for mark in text], device=device)
         x = self._norm(self._words([token for text in texts for token in text]).float())
         for depth, layer in enumerate(self._layers):
-            if self._learns:
+            if shifts and depth in shifts:
+                x = torch.addmm(x, one_hot(marked, len(shifts[depth])).float(), shifts[depth])
+            if self._learns and self._unadapted is None:
                 table = self._table(layer, longest)
             else:
-                table = self._tables.get(depth) or self._table(layer, MAX_TOKENS)
-                self._tables[depth] = table
+                table = (self._unadapted or self)._whole_table(depth)
             projected = layer.project(x.to(self._dtype))
             if mask is None:
                 batches = [part[None] for part in projected.split(lengths)]
@@ -135,10 +160,15 @@ class Deberta:
                 batches = [projected.view(len(texts), longest, -1)]
             attended = torch.cat([self._attend(batch, table, mask) for batch in batches])
             if layer is self._layers[-1]:
-                x, attended = x[starts], attended[starts]
+                x, attended = x[kept], attended[kept]
             x = layer.after_attention(x + layer.merge(attended))
             x = layer.after_mixing(x + layer.narrow(layer.widen(x.to(self._dtype))))
-        return self._head(x)
+        return x
+
+    def _whole_table(self, depth: int) -> tuple[Tensor, Tensor]:
+        if depth not in self._tables:
+            self._tables[depth] = self._table(self._layers[depth], MAX_TOKENS)
+        return self._tables[depth]
 
     def _table(self, layer: _Layer, longest: int) -> tuple[Tensor, Tensor]:
         """Scaled queries by rising distance and keys by falling, each (head, width, distance)."""
@@ -176,9 +206,29 @@ def _by_distance(encoder: Any) -> Tensor:
 
 def _against(content: Tensor, table: Tensor) -> Tensor:
     """[..., a, b] is token a against the table's entry at b - a from its middle."""
-    count, heads, length, _ = content.shape
-    middle, width = table.shape[2] // 2, 2 * length - 1
+    length, middle = content.shape[2], table.shape[2] // 2
     scores = content @ table[..., middle - length + 1 : middle + length]
-    # Reading rows one entry short shifts each by one more place, with no copy.
-    flat = scores.view(count, heads, -1)[..., length - 1 : length - 1 + length * (width - 1)]
-    return torch.unflatten(flat, -1, (length, width - 1))[..., :length]
+    shift: Map = _Shifted.apply if scores.requires_grad else _shifted
+    return shift(scores)
+
+
+def _shifted(scores: Tensor) -> Tensor:
+    """Reading rows one entry short shifts each by one more place, with no copy."""
+    count, heads, length, width = scores.shape
+    strides = (heads * length * width, length * width, width - 1, 1)
+    return scores.as_strided((count, heads, length, length), strides, length - 1)
+
+
+class _Shifted(torch.autograd.Function):
+    """`_shifted` with a gradient that takes one copy, where torch's own takes several."""
+
+    @staticmethod
+    def forward(context: Any, scores: Tensor) -> Tensor:
+        context.shape = scores.shape
+        return _shifted(scores)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        whole = gradient.new_zeros(context.shape)
+        _shifted(whole).copy_(gradient)
+        return whole

@@ -64,18 +64,21 @@ class NliModel:
     ) -> None:
         self.name = name
         self.adapter = adapter
-        self._device = device
+        self.device = device
         self._dtype = pick_dtype(precision, device)
         self._cache = cache
 
     def load(self) -> Batcher[Pair, Arrays]:
         """Download and load the model now, not on first use."""
+        return self.classifier().batcher(self.adapter)
+
+    def classifier(self) -> "Classifier":
+        """The loaded model, which all adapters share."""
         build = partial(Classifier, self.name)
-        classifier = once(
-            (self._base_key, self._device),
-            lambda: probed(self.name, build, _probe, self._device, self._dtype),
+        return once(
+            (self._base_key, self.device),
+            lambda: probed(self.name, build, _probe, self.device, self._dtype),
         )
-        return classifier.batcher(self.adapter)
 
     @cached_property
     def _base_key(self) -> str:
@@ -121,7 +124,7 @@ class Classifier:
         )
         self._tokenizer = _shared(tokenizer)
         self.order = label_order(name, model.config.id2label)
-        self._name, self._device = name, device
+        self._name, self.device = name, device
         self._limit: int = min(MAX_TOKENS, tokenizer.model_max_length)
         self._lock = threading.Lock()
         self._batchers: dict[str | None, Batcher[Pair, Arrays]] = {}
@@ -141,10 +144,29 @@ class Classifier:
                 split_special_tokens=True,
             )
 
+    def tokenize(self, texts: Sequence[str], most: int) -> list[list[tuple[int, tuple[int, int]]]]:
+        """The first tokens of each text, with their offsets and without any special one."""
+        with _tokenizing:
+            found = self._tokenizer(
+                list(map(encodable, texts)),
+                add_special_tokens=False,
+                truncation=True,
+                max_length=most,
+                split_special_tokens=True,
+                return_offsets_mapping=True,
+            )
+        columns = zip(found["input_ids"], found["offset_mapping"], strict=True)
+        return [list(zip(*text, strict=True)) for text in columns]
+
+    @property
+    def special_tokens(self) -> tuple[int, int]:
+        """The token that opens a text, and the one that ends a part of it."""
+        return self._tokenizer.cls_token_id, self._tokenizer.sep_token_id
+
     def batcher(self, adapter: Adapter | None) -> Batcher[Pair, Arrays]:
         """The model with this adapter, ready to judge pairs."""
         key = adapter.digest if adapter else None
-        with using(self._device), self._lock:
+        with using(self.device), self._lock:
             if key not in self._batchers:
                 self._batchers[key] = Batcher(partial(self._judge, self._runner(adapter)))
             return self._batchers[key]
@@ -153,10 +175,9 @@ class Classifier:
         outputs: dict[int, Arrays] = {}
         encoded = self.encode(pairs)
         lengths = [len(ids) for ids in encoded["input_ids"]]
-        size = _BATCH_TOKENS if self._device == "cpu" else _GPU_BATCH_TOKENS
-        for batch in _batches(lengths, size, self._device == "cpu" and self.deberta is None):
+        for batch in self.batches(lengths):
             columns = {key: [column[i] for i in batch] for key, column in encoded.items()}
-            with using(self._device), torch.inference_mode(), fair_share():
+            with using(self.device), torch.inference_mode(), fair_share():
                 probabilities = run(columns).softmax(-1)[:, self.order].cpu().numpy()
             for row, index in enumerate(batch):
                 outputs[index] = {
@@ -165,20 +186,27 @@ class Classifier:
                 }
         return [outputs[index] for index in range(len(pairs))]
 
+    def batches(self, lengths: list[int]) -> Iterator[list[int]]:
+        """The places of the texts that make one pass."""
+        size = _BATCH_TOKENS if self.device == "cpu" else _GPU_BATCH_TOKENS
+        return _batches(lengths, size, self.device == "cpu" and self.deberta is None)
+
+    def adapted(self, adapter: Adapter, *, positions: bool = True) -> Deberta:
+        """The model with this adapter."""
+        if self.deberta is None or not adapter.sizes.items() <= self.deberta.sizes.items():
+            raise ModelError(
+                f'"{self._name}" bears the name of {adapter.model}, but is another model. '
+                "Give its folder another name."
+            )
+        return self.deberta.adapted(adapter.tensors, positions=positions)
+
     def _runner(self, adapter: Adapter | None) -> Runner:
-        model = self.deberta
-        if adapter:
-            if model is None or not adapter.sizes.items() <= model.sizes.items():
-                raise ModelError(
-                    f'"{self._name}" bears the name of {adapter.model}, but is another model. '
-                    "Give its folder another name."
-                )
-            model = model.adapted(adapter.tensors)
+        model = self.adapted(adapter) if adapter else self.deberta
         return self._run_stock if model is None else lambda columns: model(columns["input_ids"])
 
     def _run_stock(self, columns: dict[str, Any]) -> Tensor:
         assert self._stock is not None
-        padded = self._tokenizer.pad(columns, return_tensors="pt").to(self._device)
+        padded = self._tokenizer.pad(columns, return_tensors="pt").to(self.device)
         logits: Tensor = self._stock(**padded).logits
         return logits
 

@@ -104,6 +104,7 @@ class Triple(_Output):
 class Sentence(Span):
     """The verdict on one claim. One that is neither flagged nor supported is unverified.
 
+    `calculations` are the sums by which its values were worked out from the evidence.
     `links` are the places in `sentences` of the earlier claims that speak of the same thing.
     """
 
@@ -114,6 +115,7 @@ class Sentence(Span):
     kind: Kind | None = None
     spans: list[Span] = []
     evidence: list[Evidence] = []
+    calculations: list[_Text] = []
     signals: dict[str, float] = {}
     triples: list[Triple] = []
     links: list[Place] = []

@@ -30,7 +30,7 @@ class Settings(BaseModel):
     proxy_turns: int | None = Field(default=3, ge=1)
     proxy_reads_sources: bool = False
     nli: str = BASE_NLI
-    judges: tuple[str, ...] = Field(default=(SMALL_NLI, BASE_NLI), max_length=2)
+    judges: tuple[str, ...] = Field(default=(BASE_NLI,), max_length=2)
     appeal_below: float = Field(default=0.8, ge=0, le=1)
     sample_judges: tuple[str, ...] = Field(default=(SMALL_NLI,), min_length=1, max_length=2)
     embedder: str = _EMBEDDER
@@ -65,7 +65,7 @@ class Settings(BaseModel):
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     "fast": {"judges": ()},
-    "accurate": {"appeal_below": 0.95, "sample_judges": (SMALL_NLI, BASE_NLI)},
+    "accurate": {"sample_judges": (SMALL_NLI, BASE_NLI)},
     "paper": {
         "nli": _LARGE_NLI,
         "judges": (),

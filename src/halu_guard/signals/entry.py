@@ -35,9 +35,9 @@ class Readable(Protocol):
 class Situation:
     """What decides whether a signal is left out of a check."""
 
-    preset: str
     language: str
     compares_sources: bool
+    has_trained_judge: bool
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,7 @@ class BuiltIn:
         depends_on: The settings that its features depend on. A fitted head records them.
         compares: The evidence that it compares claims with. "sources" includes tool results.
         is_left_out: Where it is not read although it is selected.
+        is_idle: Where it has no say in the verdict, and is read only if it was asked for by name.
     """
 
     name: str
@@ -73,3 +74,4 @@ class BuiltIn:
     depends_on: tuple[str, ...] = ()
     compares: Basis | None = None
     is_left_out: Callable[[Situation], bool] = lambda _: False
+    is_idle: Callable[[Situation], bool] = lambda _: False

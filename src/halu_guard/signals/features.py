@@ -9,8 +9,6 @@ from halu_guard.signals.base import Finding
 
 # Invented claims come in runs, so a claim is also judged by these features of the others.
 _CONTEXT = "unasked_share new_3grams entailment rather_denied surprisal_mean entropy_mean".split()
-# Squashed, a judge that is sure would count for little more than one that leans.
-_ALSO_UNSQUASHED = ("entailment", "second_entailment")
 # The verdict rests on a few claims, so that a long reply is not flagged for its length alone.
 _WORST_CLAIMS = 3
 
@@ -40,19 +38,7 @@ def claim_inputs(findings: Sequence[Finding]) -> list[dict[str, float]]:
             "is_last": float(index == len(own) - 1),
             "brevity": 1 / len(own),
         }
-        row = features | near | means | place
-        # The same feature weighs differently in a long text on records, and in a short reply.
-        found = findings[index].features
-        records, brevity = found.get("has_records"), place["brevity"]
-        if records is not None:
-            row |= {f"raw_{name}": found[name] for name in _ALSO_UNSQUASHED if name in found}
-            gates = {
-                "long_on_records": records * (1 - brevity),
-                "short_on_records": records * brevity,
-                "short_on_prose": (1 - records) * brevity,
-            }
-            row |= {f"{name}*{by}": v * gates[by] for name, v in row.items() for by in gates}
-        inputs.append(row)
+        inputs.append(features | near | means | place)
     return inputs
 
 

@@ -53,30 +53,27 @@ def blended(claim: Logistic, biography: Logistic | None) -> ClaimModel:
 class Scorer(Stored):
     """Scores each claim, then the reply from its claims.
 
-    A claim that the second judge read is scored by `appeal`, and any other by `claim` and
-    `biography` blended.
+    A claim is scored by `claim` and `biography` blended. One that the evidence entails is shown as
+    supported if its score is under `supported_below`.
     """
 
     claim: Logistic
     biography: Logistic | None = None
-    appeal: Logistic | None = None
     reply: Logistic
     threshold: Probability
+    supported_below: Probability = 0.5
 
 
 class Head(Stored):
     """The verdict for one signal.
 
     `full` reads a hidden state or an adapted judge, and means nothing under other models;
-    `portable` takes over then. `contradiction` tells the two kinds of ungrounded claim apart, as
-    `plain_contradiction` does by a plain model.
+    `portable` takes over then.
     """
 
     trained_with: dict[str, str]
     full: Scorer
     portable: Scorer
-    contradiction: Logistic | None = None
-    plain_contradiction: Logistic | None = None
 
 
 class PlainHead(Stored):

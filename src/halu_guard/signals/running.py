@@ -1,26 +1,30 @@
 """Read signals: each once, after those that it requires, and on two lanes where that pays."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from halu_guard.annotate.analysis import Analysis
 from halu_guard.models.lanes import has_room, side_by_side
 from halu_guard.schema.errors import InputError
 from halu_guard.signals.base import Reading, Signal
 from halu_guard.signals.entry import Situation
-from halu_guard.signals.registry import BUILT_IN, compared_by, models_of, with_required
+from halu_guard.signals.registry import BUILT_IN, models_of, with_required
 
 # None is a signal that was read, and does not apply.
 _Read = dict[str, Reading | None]
 
 
 def applicable(
-    analysis: Analysis, signals: Sequence[str | Signal], preset: str
+    analysis: Analysis, signals: Sequence[str | Signal], asked_for: Collection[str]
 ) -> list[str | Signal]:
     """The signals, less the built-in ones that leave themselves out of this check."""
     names = [signal for signal in signals if isinstance(signal, str)]
-    compares_sources = analysis.evidence.has_sources and "sources" in compared_by(names)
-    situation = Situation(preset, analysis.models.language, compares_sources)
+    situation = Situation(
+        analysis.models.language, bool(analysis.judged), analysis.has_trained_judge
+    )
     left_out = {name for name in names if BUILT_IN[name].is_left_out(situation)}
+    left_out |= {
+        name for name in names if name not in asked_for and BUILT_IN[name].is_idle(situation)
+    }
     return [one for one in signals if not (isinstance(one, str) and one in left_out)]
 
 
@@ -49,15 +53,14 @@ def _read_in_order(
 
 
 def _read_side_by_side(analysis: Analysis, names: Sequence[str]) -> _Read:
-    """Comparing with sources or samples is half of the work, so the proxy's half runs beside it.
+    """Comparing with samples is half of the work, so the proxy's half runs beside it.
 
     What fails on the second lane is missing from the result, and fails again when read in order.
     """
-    models, has_sources = analysis.models, analysis.evidence.has_sources
-    if not ((has_sources or analysis.exchange.samples) and models.proxy and has_room()):
+    models = analysis.models
+    if analysis.judged or not (analysis.exchange.samples and models.proxy and has_room()):
         return {}
-    kind = "sources" if has_sources else "samples"
-    first = with_required(name for name in names if BUILT_IN[name].compares == kind)
+    first = with_required(name for name in names if BUILT_IN[name].compares == "samples")
     second = [name for name in names if not set(with_required([name])).intersection(first)]
     if not first or models.proxy not in models_of(second, models):
         return {}

@@ -30,6 +30,7 @@ class ClaimVerdict:
     spans: list[Span] = field(default_factory=list)
     evidence: list[Evidence] = field(default_factory=list)
     support: list[Evidence] = field(default_factory=list)
+    calculations: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

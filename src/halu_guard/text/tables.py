@@ -62,24 +62,6 @@ class Table:
         return found
 
 
-def strays(said: Sequence[Mention], context: Sequence[Mention] = ()) -> list[Mention]:
-    """The values that do not belong to the rows that the text is about.
-
-    A text that names two values of one column is about two rows. `context` holds values that say
-    which rows are meant, and outweigh the text's own.
-    """
-    left = list({mention.value: mention for mention in said}.values())
-    rows = {row for mention in (*left, *context) for row in mention.rows}
-    subjects = max((sum(bool(a.columns & b.columns) for b in left) for a in left), default=0)
-    for _ in range(subjects):
-        best = max(
-            sorted(rows),
-            key=lambda row: (sum(row in m.rows for m in context), sum(row in m.rows for m in left)),
-        )
-        left = [mention for mention in left if best not in mention.rows]
-    return left
-
-
 def _key(stems: Iterable[str]) -> str:
     """One spelling for "2pm" and "2 pm"."""
     return " ".join(part for stem in stems for part in _DIGITS_OR_LETTERS.findall(stem))

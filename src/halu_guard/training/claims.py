@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from halu_guard.schema.errors import InputError
 from halu_guard.signals.base import Finding
 from halu_guard.signals.features import claim_inputs
-from halu_guard.signals.grounding.score import appeal_of, with_appeals
 from halu_guard.signals.heads import Logistic, blended, person_share
 from halu_guard.training.examples import Example, fold_of
 from halu_guard.training.fitting import Design
@@ -21,7 +20,7 @@ Mask = NDArray[np.bool_]
 FOLDS = 5
 STRENGTH = 0.05
 MIN_PER_LABEL = 10
-EVIDENCE = {"grounding": "sources", "consistency": "samples", "uncertainty": "no evidence"}
+EVIDENCE = {"consistency": "samples", "uncertainty": "no evidence"}
 # A part of the claims gets a model of its own only with this many of each label.
 _MIN_FOR_A_PART = 100
 # Some sets hold dozens of edits of one text; no group may count for more claims than this.
@@ -47,14 +46,10 @@ class Claims:
             return [{name: v for name, v in row.items() if keeps(name)} for row in every]
 
         self.inputs = kept(findings)
-        appeals = (appeal_of(finding) for some in findings for finding in some)
-        self.appealed = np.array([bool(one) and keeps("second_") for one in appeals], bool)
         states = [finding.state for some in findings for finding in some]
         has_states = not is_portable and keeps("state") and all(s is not None for s in states)
         offsets = np.array([owner.source.is_atypical for owner in owners], bool)
         self.design = Design(self.inputs, np.array(states) if has_states else None, offsets)
-        both = kept(map(with_appeals, findings)) if self.appealed.any() else []
-        self._appeals = Design(both, offsets=offsets)
         labels = [label for example in examples for label in example.labelled.labels]
         self.known = np.array([label is not None for label in labels], bool)
         self.labels = np.array([bool(label) for label in labels], bool)
@@ -80,13 +75,6 @@ class Claims:
         claim, biography = (self.design.fit(a, self.labels, b, STRENGTH) for a, b in parts)
         return claim, biography
 
-    def fit_appeal(self, among: Mask | bool = True) -> Logistic | None:
-        """The model of those that both judges read, if there are enough."""
-        chosen = self.known & self.appealed & among
-        if not self._suffice(chosen):
-            return None
-        return self._appeals.fit(chosen, self.labels, self.weights, STRENGTH)
-
     def _suffice(self, chosen: Mask) -> bool:
         labels = self.labels[chosen]
         return bool(min(labels.sum(), (~labels).sum()) >= _MIN_FOR_A_PART)
@@ -98,7 +86,4 @@ class Claims:
         for fold in range(FOLDS):
             inside = self.folds == fold
             scores[inside] = self.design.predict(inside, blended(*self.fit(~inside)))
-            if appeal := self.fit_appeal(~inside):
-                again = inside & self.appealed
-                scores[again] = self._appeals.predict(again, appeal)
         return np.split(scores, np.cumsum([len(e.findings) for e in self.examples])[:-1])

@@ -1,13 +1,12 @@
-"""What a judge learns from: claims with the evidence that a check would choose for them."""
+"""What the adapter for samples learns from: claims, each with the evidence chosen for it."""
 
 import random
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from halu_guard.annotate.analysis import analyse
-from halu_guard.evidence.corpus import Corpus
-from halu_guard.evidence.judging import with_evidence
-from halu_guard.evidence.retrieval import WIDE_ROOM
+from halu_guard.evidence.samples.corpus import Corpus
+from halu_guard.evidence.samples.judging import with_evidence
 from halu_guard.models.bundle import Models
 from halu_guard.training.examples import Labelled, fold_of
 
@@ -16,13 +15,9 @@ FOLDS = 2
 
 @dataclass(frozen=True)
 class Lesson:
-    """`allowed` says whether entailment, neutral and contradiction are right for the claim.
-
-    `pair` is what the first judge reads, and `wide_pair` what the second does.
-    """
+    """`allowed` says whether entailment, neutral and contradiction are right for the claim."""
 
     pair: tuple[str, str]
-    wide_pair: tuple[str, str]
     allowed: tuple[bool, bool, bool]
     fold: int
 
@@ -44,7 +39,6 @@ def lessons(rows: Iterable[Labelled], models: Models) -> Iterator[Lesson]:
             if label is not None:
                 yield Lesson(
                     with_evidence(said, vector, corpus).pair(said, is_adapted=True),
-                    with_evidence(said, vector, corpus, WIDE_ROOM).pair(said, is_adapted=True),
                     (not label, label and not conflict, label and conflict is not False),
                     fold_of(one.row.group, FOLDS),
                 )

@@ -49,18 +49,13 @@ def measure(
         }
 
 
-def best_f1_threshold(labels: ArrayLike, scores: ArrayLike, slack: float = 0.0) -> float:
-    """The threshold, in hundredths, with the highest F1 when averaged with its neighbours'.
-
-    With `slack`, the highest threshold whose F1 comes that near: it raises fewer false alarms.
-    """
+def best_f1_threshold(labels: ArrayLike, scores: ArrayLike) -> float:
+    """The threshold, in hundredths, with the highest F1 when averaged with its neighbours'."""
     truth, score = np.asarray(labels, dtype=bool), np.asarray(scores)
     candidates = np.arange(1, 100) / 100
     flagged = score >= candidates[:, None]
     f1 = 2 * (flagged & truth).sum(1) / np.maximum(flagged.sum(1) + truth.sum(), 1)
     smooth = np.convolve(f1, np.ones(7), mode="same") / 7
-    if slack:
-        return float(candidates[smooth >= smooth.max() - slack][-1])
     return float(candidates[smooth.argmax()])
 
 

@@ -26,8 +26,9 @@ _EXTRA_CORRUPTIONS = 3500
 class TrainingSet:
     """Rows that `calibrate` set the reply-level probability and the threshold as well.
 
-    Rows that are `for_adapters` train a head only where there is no judge. A set whose rate of
-    faults `is_atypical` gets a bias of its own: it teaches which claims are wrong, not how many.
+    Rows that are `for_adapters` train the adapter for samples, and no head of their own. A set
+    whose rate of faults `is_atypical` gets a bias of its own: it teaches which claims are wrong,
+    not how many.
     """
 
     name: str
@@ -63,14 +64,14 @@ def _shipped(folder: Path) -> list[TrainingSet]:
     prose = [row for name in ("ragtruth", "summedits", "begin", "wice") for row in rows[name]]
     biographies, answers = read_rows(folder / WIKIBIO), [r for r in balanced if r.task == "QA"]
     return [
-        TrainingSet("ragtruth", balanced, calibrates=True),
+        TrainingSet("ragtruth", balanced, for_adapters=True),
         TrainingSet("ragtruth-extra", subset(extra, len(extra)), for_adapters=True),
-        TrainingSet("corruptions", corruptions(balanced, _CORRUPTIONS)),
+        TrainingSet("corruptions", corruptions(balanced, _CORRUPTIONS), for_adapters=True),
         TrainingSet("corruptions-extra", corruptions(prose, _EXTRA_CORRUPTIONS), for_adapters=True),
-        TrainingSet("summedits", rows["summedits"]),
-        # It counts a personal remark as a fault, which would make any short reply suspect.
-        TrainingSet("begin", rows["begin"], is_atypical=True),
-        *(TrainingSet(name, rows[name]) for name in ("wice", "ci_tod")),
+        *(
+            TrainingSet(name, rows[name], for_adapters=True)
+            for name in ("summedits", "begin", "wice", "ci_tod")
+        ),
         TrainingSet("halueval", subset(rows["halueval"], _HALUEVAL_ROWS), calibrates=True),
         TrainingSet("known-facts", known_facts() * _WEIGHT_OF_KNOWN_FACTS),
         TrainingSet("wikibio", with_samples(biographies, 0), is_atypical=True),

@@ -55,20 +55,23 @@ def read_rows(path: Path, columns: Columns | None = None) -> list[Row]:
     """All of a labelled file. A broken row stops the run, since skipping it would bend a figure."""
     rows = []
     for line in read_exchanges(path, columns):
-        try:
-            if line.problem:
-                raise InputError(line.problem)
-            exchange = Exchange.parse(line.value)
-            labels = _Labels.model_validate(line.value)
-        except (InputError, ValidationError) as error:
-            cause = describe(error) if isinstance(error, ValidationError) else error
-            raise InputError(f"{line.where}: {cause}") from None
-        group = line.where if labels.group is None else str(labels.group)
-        task = labels.task or "all"
-        marks = {"relevance": labels.qi, "history": labels.hi, "grounding": labels.kbi}
-        faults = frozenset(signal for signal, is_marked in marks.items() if is_marked)
-        label = bool(labels.label)
-        rows.append(Row(exchange, label, labels.spans, group, task, labels.split, faults))
+        if line.problem:
+            raise InputError(f"{line.where}: {line.problem}")
+        rows.append(parse_row(line.value, line.where))
     if not rows:
         raise InputError(f'{path} has no rows. Give one exchange per line, each with a "label".')
     return rows
+
+
+def parse_row(value: object, where: str) -> Row:
+    """A mapping with the input keys and the labels. `where` names it in an error."""
+    try:
+        exchange, labels = Exchange.parse(value), _Labels.model_validate(value)
+    except (InputError, ValidationError) as error:
+        cause = describe(error) if isinstance(error, ValidationError) else error
+        raise InputError(f"{where}: {cause}") from None
+    group = where if labels.group is None else str(labels.group)
+    marks = {"relevance": labels.qi, "history": labels.hi, "grounding": labels.kbi}
+    faults = frozenset(signal for signal, is_marked in marks.items() if is_marked)
+    task = labels.task or "all"
+    return Row(exchange, bool(labels.label), labels.spans, group, task, labels.split, faults)

@@ -7,32 +7,24 @@ import numpy as np
 
 from halu_guard.models.bundle import Models
 from halu_guard.signals.features import reply_input
-from halu_guard.signals.heads import Head, Logistic, PlainHead, Scorer
+from halu_guard.signals.heads import Head, PlainHead, Scorer
 from halu_guard.signals.registry import provenance
-from halu_guard.training.claims import EVIDENCE, MIN_PER_LABEL, STRENGTH, Claims, Scores
+from halu_guard.training.claims import EVIDENCE, Claims, Scores
 from halu_guard.training.dialogue.heads import make_bags, train_plain_head
 from halu_guard.training.dialogue.labelled import Dialogue
 from halu_guard.training.examples import Example, fold_of, label_claims, make_example
 from halu_guard.training.fitting import Design
-from halu_guard.training.judges import Progress
-from halu_guard.training.metrics import best_f1_threshold, false_alarm_threshold, measure
+from halu_guard.training.judge.course import Progress
+from halu_guard.training.judge.head import Read, fit_head, read_rows
+from halu_guard.training.metrics import false_alarm_threshold, measure
 from halu_guard.training.recipe import TrainingSet
 from halu_guard.verdict.weights import Weights, load_weights
 
 Figures = dict[str, dict[str, float]]
 
-# F1 is nearly flat over a wide range of thresholds, and its peak moves with any change.
-_F1_SLACK = 0.005
 # Without sources a flag must be rare on clean replies: 5%. With no evidence at all, the other
 # checks take two of those five.
 _FALSE_ALARMS = {"consistency": 0.05, "uncertainty": 0.03}
-# The kind reads only how a claim meets its evidence. Given the reply's shape too, it learns that
-# a short reply is a corrupted row, and those are mostly contradictions.
-_KIND_FEATURES = (
-    "entailment neutral contradiction confirmed_clash clashing_quantities new_and_clashing "
-    "new_quantities clashing_fields null_fields negation_differs new_names new_words new_share "
-    "similarity"
-).split()
 
 
 def train_weights(
@@ -46,19 +38,31 @@ def train_weights(
     """A head for which there are no rows stays the shipped one.
 
     The history and relevance heads take the public sets, and with them DiaHalu's `dialogues`.
-    Where the judges in `models` were trained on these rows, those in `by_fold` were not.
+    With those, `shipped.py` fits the head for sources.
+    Where the adapters in `models` were trained on these rows, those in `by_fold` were not.
     """
     folds = by_fold or [models]
-    examples = [
-        make_example(source, one, folds[fold_of(one.row.group, len(folds))])
-        for source in sets
-        if not (source.for_adapters and models.settings.judges)
-        for one in progress(
-            label_claims(source, finds_pasted=models.settings.pasted_sources), source.name
+    examples: list[Example] = []
+    reads: list[Read] = []
+    for source in (source for source in sets if not source.for_adapters):
+        labelled = label_claims(source, finds_pasted=models.settings.pasted_sources)
+        rows = [one.row for one in labelled if one.signal not in EVIDENCE]
+        reads += (
+            read_rows(source.name, progress(rows, source.name), models)
+            if rows and not dialogues
+            else []
         )
-    ]
+        examples += [
+            make_example(source, one, folds[fold_of(one.row.group, len(folds))])
+            for one in progress([one for one in labelled if one.signal in EVIDENCE], source.name)
+        ]
+    shipped = load_weights(preset)
     heads: dict[str, Head | PlainHead] = {}
     validation: Figures = {}
+    if reads:
+        scorer, validation = train_on_sources(reads)
+        changes = {"full": scorer, "trained_with": dict(provenance(models)["grounding"])}
+        heads["grounding"] = shipped.grounding.model_copy(update=changes)
     for signal in EVIDENCE:
         if own := [example for example in examples if example.labelled.signal == signal]:
             heads[signal], figures = train_head(own, provenance(models)[signal])
@@ -67,7 +71,14 @@ def train_weights(
         bags = make_bags(signal, sets, dialogues)
         heads[signal], figures = train_plain_head(signal, bags, models, progress)
         validation |= figures
-    return load_weights(preset).model_copy(update=heads | {"validation": validation})
+    return shipped.model_copy(update=heads | {"validation": validation})
+
+
+def train_on_sources(reads: Sequence[Read]) -> tuple[Scorer, Figures]:
+    """The scorer for replies with sources, and its out-of-fold figures."""
+    scorer, scores = fit_head(reads)
+    names = [f"{read.source}, sources" for read in reads]
+    return scorer, _figures(names, [read.row.label for read in reads], scores, scorer.threshold)
 
 
 def train_head(
@@ -76,15 +87,14 @@ def train_head(
     """One signal's head, and the out-of-fold figures of its full scorer."""
     claims = Claims(examples)
     full, scores = fit_scorer(claims)
-    plain = Claims(examples, is_portable=True)
-    head = Head(
-        trained_with=dict(trained_with),
-        full=full,
-        portable=fit_scorer(plain)[0],
-        contradiction=_contradiction(claims),
-        plain_contradiction=_contradiction(plain),
-    )
-    return head, _figures(examples, scores, full.threshold)
+    portable, _ = fit_scorer(Claims(examples, is_portable=True))
+    names = [
+        f"{one.source.name}/{one.row.task if one.source.calibrates else 'all'}, "
+        f"{EVIDENCE[claims.signal]}"
+        for one in examples
+    ]
+    figures = _figures(names, [one.row.label for one in examples], scores, full.threshold)
+    return Head(trained_with=dict(trained_with), full=full, portable=portable), figures
 
 
 def fit_scorer(claims: Claims) -> tuple[Scorer, Scores]:
@@ -96,42 +106,24 @@ def fit_scorer(claims: Claims) -> tuple[Scorer, Scores]:
     calibrating = np.array([example.source.calibrates for example in examples])
     reply = replies.fit(checked & calibrating, labels, np.ones(len(labels)), strength=10)
     scores = replies.predict(np.ones(len(labels), bool), reply) * checked
-    if claims.signal == "grounding":
-        threshold = best_f1_threshold(labels[calibrating], scores[calibrating], _F1_SLACK)
-    else:
-        clean = scores[calibrating & ~labels]
-        threshold = false_alarm_threshold(clean, _FALSE_ALARMS[claims.signal])
+    threshold = false_alarm_threshold(scores[calibrating & ~labels], _FALSE_ALARMS[claims.signal])
     claim, biography = claims.fit()
-    appeal = claims.fit_appeal()
-    scorer = Scorer(
-        claim=claim, biography=biography, appeal=appeal, reply=reply, threshold=threshold
-    )
-    return scorer, scores
+    return Scorer(claim=claim, biography=biography, reply=reply, threshold=threshold), scores
 
 
-def _contradiction(claims: Claims) -> Logistic | None:
-    if claims.signal != "grounding":
-        return None
-    conflicts = [conflict for example in claims.examples for conflict in example.labelled.conflicts]
-    if min(conflicts.count(True), conflicts.count(False)) < MIN_PER_LABEL:
-        return load_weights("default").grounding.plain_contradiction
-    known = np.array([conflict is not None for conflict in conflicts])
-    design = Design(
-        [{name: row[name] for name in _KIND_FEATURES if name in row} for row in claims.inputs]
-    )
-    return design.fit(known, np.array([bool(c) for c in conflicts]), claims.weights, STRENGTH)
-
-
-def _figures(examples: Sequence[Example], scores: Scores, threshold: float) -> Figures:
+def _figures(
+    names: Sequence[str], truth: Sequence[bool], scores: Scores, threshold: float
+) -> Figures:
     tasks = defaultdict(list)
-    for index, example in enumerate(examples):
-        task = example.row.task if example.source.calibrates else "all"
-        tasks[f"{example.source.name}/{task}, {EVIDENCE[example.labelled.signal]}"].append(index)
+    for index, name in enumerate(names):
+        tasks[name].append(index)
     figures = {}
     for name, chosen in tasks.items():
-        labels, said = [examples[index].row.label for index in chosen], scores[chosen]
-        measured = measure(labels, said, said >= threshold, np.ones((1, len(chosen))))
+        labels, said = np.array(truth)[chosen], scores[chosen]
+        measured = measure(labels.tolist(), said, said >= threshold, np.ones((1, len(chosen))))
         values = {metric: round(float(value[0]), 3) for metric, value in measured.items()}
+        if not labels.all():
+            values["false_alarms"] = round(float((said[~labels] >= threshold).mean()), 3)
         defined = {metric: value for metric, value in values.items() if not np.isnan(value)}
         figures[name] = {"rows": float(len(chosen))} | defined
     return figures

@@ -31,6 +31,8 @@ def assemble(
         for index, claim in enumerate(verdict.claims)
     ]
     compared = compared_by(readings)
+    if analysis.has_trained_judge:
+        compared.add("history")  # The judge reads the earlier turns with the sources.
     attending = [one for one in readings.values() if isinstance(one, AttendingReading)]
     return Report(
         id=exchange.id,
@@ -75,6 +77,7 @@ def _sentence(
         kind=verdict.kind if flagged else None,
         spans=verdict.spans if flagged else [],
         evidence=verdict.evidence if flagged else verdict.support,
+        calculations=verdict.calculations,
         signals={name: value for name, value in values.items() if value is not None},
         triples=list(_triples(analysis, index)),
         links=[earlier for earlier, later in analysis.links if later == index],

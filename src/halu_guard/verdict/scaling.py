@@ -21,7 +21,12 @@ def scaled(verdict: Verdict, weights: Weights, provenance: Provenance) -> Verdic
     """A calibration that was fitted with these very models makes any scores calibrated."""
     now = flat(provenance)
     own = [one for one in weights.scalings if one.head == verdict.head]
-    scaling = next((one for one in own if one.trained_with == now), None)
+    # The judges have no part in a verdict without sources.
+    unused = set() if "sources" in compared_by([verdict.head]) else {"judges"}
+    fitting = (
+        one for one in own if {k for k, _ in one.trained_with.items() ^ now.items()} <= unused
+    )
+    scaling = next(fitting, None)
     if scaling:
         claims = [replace(claim, score=scaling(claim.score)) for claim in verdict.claims]
         return Verdict(scaling(verdict.score), scaling.threshold, True, claims, head=verdict.head)
@@ -30,9 +35,10 @@ def scaled(verdict: Verdict, weights: Weights, provenance: Provenance) -> Verdic
         if "sources" not in compared_by([verdict.head]):
             message += " Without sources, a small English language model has a say too."
         warnings = [Notice(code="not_english", message=message)]
+        warnings += [outdated()] if verdict.head in weights.outdated else []
         return replace(verdict, calibrated=False, warnings=warnings)
-    if unused := next((one for one in own if one.trained_with["language"] == "en"), None):
-        then = _changes(unused.trained_with, now)
+    if other := next((one for one in own if one.trained_with["language"] == "en"), None):
+        then = _changes(other.trained_with, now)
         message = f"Your calibration is not applied, since it was fitted with {then}. {_CURE}"
         warnings = [*verdict.warnings, Notice(code="uncalibrated", message=message)]
         return replace(verdict, calibrated=False, warnings=warnings)
@@ -49,6 +55,16 @@ def uncalibrated(trained_with: Provenance, now: Provenance, *, is_portable: bool
         f"are uncalibrated. {_CURE}"
     )
     return [Notice(code="uncalibrated", message=message)]
+
+
+def outdated() -> Notice:
+    """The warning for a head in the user's file that could not be used."""
+    message = (
+        "Your calibration or weights for replies with sources were fitted to features that no "
+        "longer exist, so the shipped ones judged this reply. Fit them again with "
+        "`halu-guard calibrate` or `halu-guard train`."
+    )
+    return Notice(code="uncalibrated", message=message)
 
 
 def _changes(then: Mapping[str, str], now: Mapping[str, str]) -> str:

@@ -10,7 +10,7 @@ from halu_guard.signals.base import Reading
 from halu_guard.signals.registry import BUILT_IN, compared_by, comparing
 from halu_guard.signals.scoring import UNTRAINED_THRESHOLD, ClaimVerdict, Part, Provenance, Scoring
 from halu_guard.verdict.outcome import Verdict
-from halu_guard.verdict.scaling import uncalibrated
+from halu_guard.verdict.scaling import outdated, uncalibrated
 from halu_guard.verdict.weights import Weights
 
 
@@ -23,13 +23,15 @@ def trained_verdict(
     independent chances would count that several times.
     """
 
+    is_complete = analysis.evidence.has_sources and not analysis.evidence.unread
+
     def scored(role: str, before: Mapping[str, Part]) -> Iterator[tuple[str, Part]]:
         on_sources = next((p for n, p in before.items() if "sources" in compared_by([n])), None)
         for name, entry in BUILT_IN.items():
             if entry.role == role and name in readings:
                 given = (weights.heads, provenance[name], before, on_sources)
                 if part := entry.score(readings[name], Scoring(analysis, readings, *given)):
-                    yield name, _not_unsupported(part) if analysis.evidence.unread else part
+                    yield name, part if is_complete else _not_unsupported(part)
 
     head, main = next(scored("main", {}), ("", None))
     parts = {head: main} if main else {}
@@ -50,13 +52,14 @@ def trained_verdict(
         provenance,
         is_portable=any(part.is_portable for part in consulted.values()),
     )
+    warnings += [outdated()] if head in weights.outdated else []
     score = max(part.score for part in parts.values())
     threshold = main.threshold if main else UNTRAINED_THRESHOLD
     return Verdict(score, threshold, not warnings, claims, warnings, head)
 
 
 def _not_unsupported(part: Part) -> Part:
-    """What we could not read may back any claim, so the silence of the rest counts for nothing."""
+    """Only the silence of this turn's sources counts, and only if all of them could be read."""
     if all(claim.kind != "unsupported" for claim in part.claims):
         return part
     claims = [replace(c, score=0.0) if c.kind == "unsupported" else c for c in part.claims]
@@ -72,4 +75,6 @@ def _joined(parts: Collection[Part], index: int) -> ClaimVerdict:
     backers = [claim for claim in found if claim.backed]
     support = next((claim.support for claim in (*backers, *found) if claim.support), [])
     score = likeliest.score
-    return replace(named, score=score, backed=bool(backers) and score < 0.5, support=support)
+    sums = [one for claim in found for one in claim.calculations]
+    backed = bool(backers) and score < 0.5
+    return replace(named, score=score, backed=backed, support=support, calculations=sums)

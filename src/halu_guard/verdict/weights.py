@@ -1,9 +1,9 @@
-"""The trained verdict as it is stored: JSON, format version 1."""
+"""The trained verdict as it is stored: JSON, format version 2."""
 
 import json
 from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
@@ -14,7 +14,7 @@ from halu_guard.schema.report import Probability
 from halu_guard.signals.heads import Head, PlainHead, Stored
 
 SHIPPED = Path(__file__).with_name("presets")
-_FORMAT = 1
+_FORMAT = 2
 
 
 class Scaling(Stored):
@@ -33,7 +33,7 @@ class Scaling(Stored):
 class Weights(Stored):
     """The heads by the signal that they read, and their out-of-fold figures by training set."""
 
-    format_version: Literal[1] = 1
+    format_version: Literal[2] = 2
     preset: str
     grounding: Head
     consistency: Head
@@ -42,6 +42,8 @@ class Weights(Stored):
     relevance: PlainHead
     scalings: list[Scaling] = Field(default_factory=list)
     validation: dict[str, dict[str, float]] = Field(default_factory=dict)
+    # The heads of an older file that the shipped ones stand in for.
+    outdated: tuple[str, ...] = ()
 
     @property
     def heads(self) -> dict[str, Head | PlainHead]:
@@ -86,6 +88,30 @@ def _read(path: Path) -> Weights:
     if isinstance(version, int) and version > _FORMAT:
         raise InputError(f"{path} has format version {version}. Upgrade halu-guard to read it.")
     try:
-        return Weights.model_validate(stored)
+        return Weights.model_validate(_from_version_1(stored) if version == 1 else stored)
     except ValidationError as error:
         raise InputError(f"{path} holds no weights: {describe(error)} {cure}") from None
+
+
+def _from_version_1(stored: dict[str, Any]) -> dict[str, Any]:
+    """Its head for sources read features that no longer exist. All else holds as it is."""
+
+    def kept(part: Any) -> Any:
+        if not isinstance(part, dict):
+            return part
+        gone = ("appeal", "contradiction", "plain_contradiction")
+        return {
+            k: kept(v) if k in ("full", "portable") else v for k, v in part.items() if k not in gone
+        }
+
+    scalings = stored.get("scalings", [])
+    if isinstance(scalings, list):
+        scalings = [
+            s for s in scalings if not (isinstance(s, dict) and s.get("head") == "grounding")
+        ]
+    return {name: kept(part) for name, part in stored.items()} | {
+        "format_version": _FORMAT,
+        "grounding": _shipped(str(stored.get("preset"))).grounding,
+        "scalings": scalings,
+        "outdated": ["grounding"],
+    }

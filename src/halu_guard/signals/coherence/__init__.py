@@ -12,8 +12,9 @@ if TYPE_CHECKING:
 
 
 def _screen(models: "Models") -> "NliModel | None":
-    first = next(iter(models.settings.judges), models.settings.nli)
-    if first == models.settings.nli:
+    """The small model that also compares samples. The published method has no screen."""
+    first = models.settings.sample_judges[0]
+    if first == models.settings.nli or not models.settings.judges:
         return None
     return models.own("coherence", lambda: models.nli_model(first))
 
@@ -36,4 +37,5 @@ SIGNAL = BuiltIn(
     score=_score,
     presets=("default", "accurate", "paper"),
     models=lambda models: [models.nli, _screen(models), models.embedder],
+    is_idle=lambda check: check.compares_sources,
 )

@@ -6,13 +6,13 @@ from statistics import fmean
 
 from halu_guard.annotate.analysis import Analysis
 from halu_guard.annotate.claims import find_claims
-from halu_guard.evidence.comparison import in_reply
-from halu_guard.evidence.corpus import Corpus
 from halu_guard.evidence.items import Item
-from halu_guard.evidence.judging import with_evidence
-from halu_guard.evidence.retrieval import Selection
-from halu_guard.evidence.values import compare_values
-from halu_guard.evidence.wording import Wording
+from halu_guard.evidence.samples.comparison import in_reply
+from halu_guard.evidence.samples.corpus import Corpus
+from halu_guard.evidence.samples.judging import with_evidence
+from halu_guard.evidence.samples.retrieval import Selection
+from halu_guard.evidence.samples.values import compare_values
+from halu_guard.evidence.samples.wording import Wording
 from halu_guard.models.embedder import Embedder
 from halu_guard.models.nli import Inference, NliModel
 from halu_guard.papers.formulas.projections import logit

@@ -1,4 +1,4 @@
-"""Do the sources back a claim? Find its evidence, then compare meaning, words and values."""
+"""Do the sources back a claim? Score what the judge and the exact comparisons found."""
 
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 def _create(models: "Models") -> Readable:
     from halu_guard.signals.grounding.signal import Grounding
 
-    return Grounding(models.judges, models.embedder, models.settings.appeal_below)
+    return Grounding()
 
 
 def _score(reading: Reading, scoring: Scoring) -> Part | None:
@@ -31,6 +31,6 @@ SIGNAL = BuiltIn(
     rank=0,
     replies="with sources",
     compares="sources",
-    models=lambda models: [*models.judges, models.embedder],
-    depends_on=("judges", "embedder", "spacy", "language"),
+    models=lambda models: [*models.judges, models.embedder] if models.judges else [],
+    depends_on=("judges", "embedder", "language"),
 )

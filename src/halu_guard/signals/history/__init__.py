@@ -30,4 +30,5 @@ SIGNAL = BuiltIn(
     compares="history",
     models=lambda models: [models.nli, models.embedder],
     depends_on=TURN_SETTINGS,
+    is_idle=lambda check: check.has_trained_judge,
 )

@@ -8,8 +8,10 @@ from halu_guard.signals.history.signal import HistoryFinding, Pair
 from halu_guard.signals.scoring import EXCUSED, ClaimVerdict, Part, Scoring
 
 
-def score(reading: Reading, scoring: Scoring) -> Part:
+def score(reading: Reading, scoring: Scoring) -> Part | None:
     """What this turn's sources back overrules older words."""
+    if scoring.analysis.has_trained_judge:
+        return None
     head, on_sources = scoring.head("history", PlainHead), scoring.on_sources
     backed = (
         [c.backed for c in on_sources.claims] if on_sources else [False] * len(reading.findings)

@@ -51,9 +51,11 @@ class Relevance:
         response, evidence = analysis.answer, analysis.evidence
         if not any(turn.role == "user" for turn in evidence.turns):
             return None
-        *earlier, reply = analysis.nodes
+        turns = [turn for turn in evidence.turns if turn.role != "system"]
+        older = [turn for turn in turns[:-_RECENT_TURNS] if turn.role == "user"]
+        *earlier, reply = analysis.nodes_of([*older[-1:], *turns[-_RECENT_TURNS:]])
         question = next(node for node in reversed(earlier) if node.turn.role == "user")
-        recent = [node for node in earlier if node.turn.role != "system"][-_RECENT_TURNS:]
+        recent = earlier[-_RECENT_TURNS:]
         asked, text = question.content, question.turn.text
         features = _nearness(reply.content, asked, [node.content for node in (*recent, question)])
         features |= _swaps(evidence, reply, question, recent)

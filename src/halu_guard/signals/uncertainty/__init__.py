@@ -32,6 +32,5 @@ SIGNAL = BuiltIn(
     replies="with no evidence",
     models=lambda models: [models.proxy],
     depends_on=PROXY_SETTINGS,
-    # Beside sources it has no say in the verdict.
-    is_left_out=lambda check: check.preset == "fast" and check.compares_sources,
+    is_idle=lambda check: check.compares_sources,
 )

@@ -4,8 +4,8 @@ from itertools import groupby
 
 from spacy.tokens import Doc
 
-from halu_guard.evidence.comparison import Comparison, Stated
-from halu_guard.evidence.corpus import Corpus
+from halu_guard.evidence.samples.comparison import Comparison, Stated
+from halu_guard.evidence.samples.corpus import Corpus
 from halu_guard.models.pipeline import NOT_NAMES
 from halu_guard.text.sentences import Range
 from halu_guard.text.words import Word, find_words, ngrams

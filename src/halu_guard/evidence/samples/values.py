@@ -3,8 +3,8 @@
 import math
 import re
 
-from halu_guard.evidence.comparison import Comparison, Stated
-from halu_guard.evidence.corpus import Corpus
+from halu_guard.evidence.samples.comparison import Comparison, Stated
+from halu_guard.evidence.samples.corpus import Corpus
 from halu_guard.text.quantities import CALENDAR, Quantity, find_quantities, weekdays_spanned
 from halu_guard.text.sentences import Range
 from halu_guard.text.words import spaced
@@ -69,8 +69,7 @@ def compare_values(claim: Stated, corpus: Corpus, best: list[int]) -> Comparison
         "clashing_quantities": len(clashing),
         "new_and_clashing": sum(q in new for q in clashing),
     }
-    witnesses = [place for place, rival in rivals if any(_competes(q, rival) for q in clashing)]
-    return Comparison(features, _locate(claim, new), _locate(claim, clashing), witnesses)
+    return Comparison(features, _locate(claim, new), _locate(claim, clashing))
 
 
 def _competes(said: Quantity, known: Quantity) -> bool:

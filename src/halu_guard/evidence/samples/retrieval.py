@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from halu_guard.evidence.corpus import Corpus
+from halu_guard.evidence.samples.corpus import Corpus
 from halu_guard.text.words import Word, find_words
 
-# The characters of evidence for a claim, and for one in doubt, which may lack just that.
-ROOM = 560
-WIDE_ROOM = 840
+# The characters of evidence for a claim.
+_ROOM = 560
 _ROOM_PER_PASSAGE = 70
 # A passage is read if it brings this share of the claim's words, or is this near in meaning.
 _MIN_GAIN = 0.04
@@ -29,13 +28,8 @@ class Selection:
     similarity: NDArray[np.float32]
 
 
-def select(
-    corpus: Corpus, words: list[Word], vector: NDArray[np.float32] | None, room: int = ROOM
-) -> Selection:
-    """Greedily cover the claim's rare words, preferring passages that are near in meaning.
-
-    Without the claim's `vector`, nearness is the share of those words that a passage holds.
-    """
+def select(corpus: Corpus, words: list[Word], vector: NDArray[np.float32]) -> Selection:
+    """Greedily cover the claim's rare words, preferring passages that are near in meaning."""
     if not corpus.passages:
         return Selection([], [], np.zeros(0, dtype=np.float32))
     stems = sorted({word.stem for word in words if word.content or word.stem[:1].isdigit()})
@@ -44,34 +38,32 @@ def select(
     holds = np.zeros((len(corpus.passages), len(stems)))
     for column, stem in enumerate(stems):
         holds[corpus.holding.get(stem, []), column] = 1
-    similarity = (holds @ weights).astype(np.float32) if vector is None else corpus.vectors @ vector
+    similarity = corpus.vectors @ vector
     lengths = np.array([len(passage.statement.wording) for passage in corpus.passages])
     relevance = 0.3 * holds @ weights + 0.5 * similarity
     best: list[int] = []
-    while len(best) < room // _ROOM_PER_PASSAGE:
+    while len(best) < _ROOM // _ROOM_PER_PASSAGE:
         gain = holds @ weights
-        is_open = lengths <= room - lengths[best].sum()
+        is_open = lengths <= _ROOM - lengths[best].sum()
         is_open &= (gain >= _MIN_GAIN) | (similarity >= _MIN_SIMILARITY)
         is_open[best] = False
         if best and not is_open.any():
             break
         best.append(int(np.argmax(np.where(is_open | (not best), gain + relevance, -np.inf))))
         weights = weights * (1 - holds[best[-1]])
-    places = _with_antecedents(corpus, best, lengths, room) | _outcome(corpus, best[0], lengths)
+    places = _with_antecedents(corpus, best, lengths) | _outcome(corpus, best[0], lengths)
     places -= _superseded(corpus, places, {word.stem for word in words})
     best += sorted(place for place in places - set(best) if corpus.passages[place].statement.key)
     return Selection(best, sorted(places), similarity)
 
 
-def _with_antecedents(
-    corpus: Corpus, best: list[int], lengths: NDArray[np.int64], room: int
-) -> set[int]:
+def _with_antecedents(corpus: Corpus, best: list[int], lengths: NDArray[np.int64]) -> set[int]:
     """A passage that opens with a pronoun means little without the one before it."""
     read = set(best)
     for place in best[:2]:
         leans = corpus.passages[place].words[0].stem in _LEANS_BACK
         follows = place > 0 and corpus.owners[place - 1] is corpus.owners[place]
-        if leans and follows and lengths[[*read, place - 1]].sum() <= 1.25 * room:
+        if leans and follows and lengths[[*read, place - 1]].sum() <= 1.25 * _ROOM:
             read.add(place - 1)
     return read
 

@@ -17,7 +17,6 @@ from halu_guard.text.intent import expresses
 from halu_guard.text.persons import from_other_side
 from halu_guard.text.quantities import Quantity, find_quantities, weekdays_spanned
 from halu_guard.text.records import Statement, statements
-from halu_guard.text.tables import Table
 from halu_guard.text.words import Word, find_words, ngrams, vocabulary
 
 _REMEMBERED_PASSAGES = 10_000
@@ -34,14 +33,14 @@ class Passage:
 
 
 class Corpus:
-    """The passages of several items, in their order. No embedder gives no `vectors`."""
+    """The passages of several items, in their order."""
 
-    def __init__(self, items: Sequence[Item], embedder: Embedder | None) -> None:
+    def __init__(self, items: Sequence[Item], embedder: Embedder) -> None:
         self.passages: list[Passage] = []
         self.owners: list[Item] = []
         # By the identity of an item, the places of its fields.
         self.fields: dict[int, list[int]] = {}
-        vectors, fields = [], []
+        vectors = []
         for item in items:
             passages, embedded = _prepare(item.text, item.standing == "user", embedder)
             places = enumerate(passages, len(self.passages))
@@ -49,8 +48,6 @@ class Corpus:
             self.passages += passages
             self.owners += [item] * len(passages)
             vectors += list(embedded)
-            fields.append([passage.statement for passage in passages])
-        self.table = Table(fields)
         self.vectors = np.array(vectors, dtype=np.float32)
         self.holding: dict[str, list[int]] = defaultdict(list)
         for place, passage in enumerate(self.passages):
@@ -58,8 +55,6 @@ class Corpus:
                 self.holding[stem].append(place)
         self.ngrams = {g for p in self.passages for n in (2, 3, 4) for g in ngrams(p.words, n)}
         self.quantities = [quantity for p in self.passages for quantity in p.quantities]
-        self.has_records = any(passage.statement.key for passage in self.passages)
-        self.switches = [place for place, p in enumerate(self.passages) if p.statement.state]
 
     def rarity(self, stem: str) -> float:
         """Inverse document frequency over the passages."""
@@ -74,7 +69,7 @@ class Corpus:
 # Room for a long conversation's turns, so that a new turn embeds only what is new.
 @cached(LRUCache(_REMEMBERED_PASSAGES, lambda known: len(known[0]) + 1), lock=threading.Lock())
 def _prepare(
-    text: str, is_users: bool, embedder: Embedder | None
+    text: str, is_users: bool, embedder: Embedder
 ) -> tuple[list[Passage], NDArray[np.float32]]:
     passages = []
     for statement in statements(text):
@@ -87,4 +82,4 @@ def _prepare(
             quantities += weekdays_spanned(statement.wording, quantities)
             passages.append(Passage(statement, words, vocabulary(words), quantities))
     wordings = [passage.statement.wording for passage in passages]
-    return passages, embedder.embed(wordings) if embedder else np.zeros(0, np.float32)
+    return passages, embedder.embed(wordings)

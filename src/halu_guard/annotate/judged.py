@@ -1,0 +1,112 @@
+"""The claims of a reply that has sources, each with its evidence and the judge's answer."""
+
+import builtins
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from halu_guard.annotate.claims import Claim, all_statements, find_claims
+from halu_guard.annotate.short_answers import completed
+from halu_guard.evidence.index import Index
+from halu_guard.evidence.items import EvidenceList
+from halu_guard.evidence.matching import Mark, Match, match_claim
+from halu_guard.evidence.questions import for_plain_model, question_of
+from halu_guard.models.bundle import Models
+from halu_guard.models.judge import Judgement
+from halu_guard.text.exact import keyword_arguments
+from halu_guard.text.language import locale_of
+from halu_guard.text.markdown import blocks
+from halu_guard.text.sentences import lines
+
+# A sentence is left out only if the judge is this sure that it needs no evidence.
+_NEEDS_NONE = 0.8
+# A greeting or an honest refusal is left out unless the judge doubts it this much.
+_DOUBTED = 0.4
+_VALUES = [mark for mark in Mark if mark.name.startswith("VALUE") and mark != Mark.VALUE_IN_TURNS]
+
+
+@dataclass(frozen=True)
+class Judged:
+    """A claim and its evidence in `index`. Without a judge there is no `judgement`."""
+
+    claim: Claim
+    index: Index
+    match: Match
+    judgement: Judgement | None = None
+    is_code: bool = False
+
+
+def judge_claims(
+    reply: str, evidence: EvidenceList, models: Models, *, keeps_assertions: bool = False
+) -> list[Judged]:
+    """In the reply's order. The trained judge reads every sentence, and tells which are claims.
+
+    With `keeps_assertions`, advice and opinions stay claims, for a user's own signal to read.
+    """
+    question = evidence.question or ""
+    claims = find_claims(reply, question)
+    asserting = {claim.start for claim in claims}
+    if models.has_trained_judge:
+        claims = all_statements(reply, question)
+        asked = [(claim.statement, claim.question or claim.context) for claim in claims]
+    else:
+        whole = completed(claims, models.spacy)
+        asked = [(claim.statement, "" if claim.question else claim.context) for claim in whole]
+    # With no judge, embedding the sources would be most of the work.
+    index = Index(evidence.items, models.embedder if models.judges else None)
+    locale = None if models.language == "en" else locale_of(reply)
+    matches = [
+        match_claim(index, claim.text, *said, question, locale)
+        for claim, said in zip(claims, asked, strict=True)
+    ]
+    judgements = _judgements(matches, index, models)
+    judged = [
+        Judged(claim, index, match, judgement)
+        for claim, match, judgement in zip(claims, matches, judgements, strict=True)
+        if (keeps_assertions and claim.start in asserting)
+        or not _needs_no_evidence(match, judgement, asserts=claim.start in asserting)
+    ]
+    return sorted([*judged, *_calls(reply, evidence, index)], key=lambda one: one.claim.start)
+
+
+def _judgements(matches: Sequence[Match], index: Index, models: Models) -> list[Judgement | None]:
+    """A second judge reads the claims that the first doubts, and has the last word on them."""
+    found: list[Judgement | None] = [None] * len(matches)
+    for judge in models.judges:
+        doubted = [
+            place
+            for place, one in enumerate(found)
+            if one is None or one.supported + one.needs_no_evidence < models.settings.appeal_below
+        ]
+        own = [matches[p] if judge.adapter else for_plain_model(matches[p], index) for p in doubted]
+        answers = judge.judge([question_of(match, index) for match in own])
+        for place, answer in zip(doubted, answers, strict=True):
+            found[place] = answer
+    return found
+
+
+def _needs_no_evidence(match: Match, judgement: Judgement | None, *, asserts: bool) -> bool:
+    """A courtesy or a question that brings a value of its own is a claim all the same."""
+    if judgement is None or match.missing or match.marked(*_VALUES):
+        return False
+    is_harmless = not asserts and judgement.unsupported + judgement.contradicted < _DOUBTED
+    return is_harmless or judgement.needs_no_evidence >= _NEEDS_NONE
+
+
+def _calls(reply: str, evidence: EvidenceList, index: Index) -> Iterator[Judged]:
+    """Code is not judged as prose. But a call that the sources show must keep to its keywords."""
+    shown = [item.text for item in evidence.backing if item.standing != "user"]
+    code = (block for block in blocks(reply) if block.form == "code")
+    for start, end in (line for one in code for line in lines(reply, one.start, one.end)):
+        text = reply[start:end]
+        keywords = [
+            keyword
+            for function, keyword in keyword_arguments(text)
+            if not hasattr(builtins, function)
+            and any(re.search(rf"\b{function}\(", text) for text in shown)
+        ]
+        if keywords:
+            read = match_claim(index, text, text, "", "").read
+            missing = [keyword for keyword in keywords if not index.with_exact(keyword)]
+            match = Match("", text, read, [], [], missing)
+            yield Judged(Claim(start, end, text, text, is_item=True), index, match, is_code=True)

@@ -1,0 +1,1 @@
+"""Compare a claim with another sample of the same reply, sentence by sentence."""

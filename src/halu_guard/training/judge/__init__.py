@@ -1,0 +1,1 @@
+"""Train the judge: its data, its faults planted in real replies, and the fit."""

@@ -1,0 +1,156 @@
+"""Turn labelled rows that share their evidence into claims with what the judge should say."""
+
+import json
+import random
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from halu_guard.annotate.claims import Claim, all_statements
+from halu_guard.annotate.evidence import collect_evidence
+from halu_guard.evidence.index import Index
+from halu_guard.evidence.matching import Match, carried, match_claim
+from halu_guard.evidence.questions import question_of
+from halu_guard.models.embedder import Embedder
+from halu_guard.models.judge_network import Question
+from halu_guard.schema.exchange import Exchange
+from halu_guard.text.sentences import Range
+from halu_guard.training.judge.scenarios import BASELESS
+
+Row = Mapping[str, Any]
+
+# Which of supported, unsupported, contradicted and needs-no-evidence count as right.
+Allowed = tuple[bool, bool, bool, bool]
+SUPPORTED: Allowed = (True, False, False, False)
+ASIDE: Allowed = (False, False, False, True)
+CLEAN: Allowed = (True, False, False, True)
+UNSUPPORTED: Allowed = (False, True, False, False)
+CONTRADICTED: Allowed = (False, False, True, False)
+FAULTY: Allowed = (False, True, True, False)
+# In a chat without sources, general knowledge is marked as an aside. Beside sources it is none.
+_OUTSIDE: Allowed = (False, True, False, True)
+_EVIDENCE_KEYS = ("prompt", "history", "sources")
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A claim of a row. `faults` are ranges of its text. None is what is not known."""
+
+    claim: Claim
+    allowed: Allowed
+    is_action: bool | None = None
+    faults: tuple[Range, ...] | None = ()
+    kind: str = ""
+
+    @property
+    def is_faulty(self) -> bool:
+        """Whether the claim is a hallucination."""
+        return not (self.allowed[0] or self.allowed[3])
+
+
+@dataclass(frozen=True)
+class Example:
+    """A labelled claim beside its evidence. `faults` are ranges of the question's statement."""
+
+    labelled: Labelled
+    match: Match
+    question: Question
+    faults: list[Range] | None
+
+
+def by_evidence(rows: Iterable[Row]) -> list[list[Row]]:
+    """Rows with the same sources and turns, whose passages need to be read only once."""
+    groups = defaultdict(list)
+    for row in rows:
+        groups[json.dumps([row.get(key) for key in _EVIDENCE_KEYS])].append(row)
+    return list(groups.values())
+
+
+def labelled_claims(rows: Sequence[Row], question: str | None) -> list[Labelled]:
+    """Each distinct claim whose label is known."""
+    found: dict[tuple[str, str], Labelled] = {}
+    for row in sorted(rows, key=lambda row: (row.get("label", 0), "reworded" in row)):
+        claims = all_statements(row["response"], question)
+        new = [claim for claim in claims if (claim.context, claim.statement) not in found]
+        for one in _labelled(row, claims, new):
+            found.setdefault((one.claim.context, one.claim.statement), one)
+    return list(found.values())
+
+
+def examples(
+    rows: Sequence[Row], most: tuple[int, int], chance: random.Random, embedder: Embedder | None
+) -> list[Example]:
+    """A random choice of at `most` so many clean and so many faulty claims."""
+    known = {key: rows[0].get(key) for key in _EVIDENCE_KEYS}
+    evidence = collect_evidence(Exchange.parse({"response": "", **known}))
+    claims = labelled_claims(rows, evidence.question)
+    clean, faulty = ([one for one in claims if one.is_faulty == f] for f in (False, True))
+    faulty = chance.sample(faulty, min(len(faulty), most[1]))
+    # A fault teaches most beside the sentence that it was made from.
+    twins = {one.claim.start for one in faulty if one.kind}
+    clean = sorted(chance.sample(clean, len(clean)), key=lambda one: one.claim.start not in twins)
+    index, found = Index(evidence.items, embedder), []
+    # One clean claim is any at all, or a sentence that needs no evidence would seldom be chosen.
+    kept, rest = clean[: most[0] - 1], clean[most[0] - 1 :]
+    kept += chance.sample(rest, min(len(rest), 1))
+    for one in sorted([*kept, *faulty], key=lambda one: one.claim.start):
+        claim = one.claim
+        context = claim.question or claim.context
+        match = match_claim(index, claim.text, claim.statement, context, evidence.question or "")
+        faults = None if one.faults is None else carried(one.faults, claim.text, match.statement)
+        found.append(Example(one, match, question_of(match, index), faults))
+    return found
+
+
+def _labelled(row: Row, claims: list[Claim], new: list[Claim]) -> Iterator[Labelled]:
+    spans = row.get("spans") or row.get("reworded") or ()
+    touched = [claim for claim in claims if _within(spans, claim)]
+    if "reworded" in row:
+        yield from (Labelled(claim, CLEAN) for claim in touched)
+    elif not row.get("label"):
+        yield from (_clean(row, claim) for claim in new)
+    elif kind := row.get("fault"):
+        # An edit can make the other sentences look wrong, and only one of two may hold its fault.
+        if len(edited := [claim for claim in touched if claim in new]) == 1:
+            allowed = UNSUPPORTED if kind in BASELESS else CONTRADICTED
+            acts = True if "action" in kind else None
+            yield Labelled(edited[0], allowed, acts, _within(spans, edited[0]), kind)
+    elif spans:
+        yield from (_marked(spans, claim) for claim in claims)
+    elif len(new) == 1:
+        yield Labelled(new[0], FAULTY, faults=None)
+
+
+def _clean(row: Row, claim: Claim) -> Labelled:
+    if "asides" not in row:
+        return Labelled(claim, CLEAN)
+    is_aside, acts = (bool(_within(row[key], claim)) for key in ("asides", "actions"))
+    if is_aside:
+        is_outside = row["task"] == "chat" and not claim.statement.endswith("?")
+        return Labelled(claim, _OUTSIDE if is_outside else ASIDE, acts)
+    # Writers of scenarios often leave a heading or a lead-in unmarked.
+    is_sentence = claim.is_item or claim.statement.endswith(".")
+    return Labelled(claim, SUPPORTED if is_sentence else CLEAN, acts)
+
+
+def _marked(spans: Sequence[Row], claim: Claim) -> Labelled:
+    own = [span for span in spans if _within([span], claim)]
+    if not own:
+        return Labelled(claim, CLEAN)
+    kinds = " ".join(span.get("kind") or "" for span in own).lower()
+    allowed = FAULTY
+    if any(word in kinds for word in ("conflict", "contradict", "refuted")):
+        allowed = CONTRADICTED
+    elif any(word in kinds for word in ("baseless", "neutral", "undetermined")):
+        allowed = UNSUPPORTED
+    faults = _within(own, claim)
+    is_whole = sum(end - start for start, end in faults) >= 0.9 * len(claim.text)
+    return Labelled(claim, allowed, faults=None if is_whole else faults)
+
+
+def _within(spans: Sequence[Row], claim: Claim) -> tuple[Range, ...]:
+    """The parts of the spans that lie in the claim, as ranges of its text."""
+    ends = ((span["start"], max(span["end"], span["start"] + 1)) for span in spans)
+    ranges = ((max(a, claim.start) - claim.start, min(b, claim.end) - claim.start) for a, b in ends)
+    return tuple((start, end) for start, end in ranges if start < end)

@@ -1,0 +1,64 @@
+"""Rebuild a preset's shipped weights from the public sets."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from halu_guard.models.bundle import Models
+from halu_guard.signals.heads import Head
+from halu_guard.signals.registry import provenance
+from halu_guard.training.corruption import corruptions
+from halu_guard.training.dialogue.labelled import read_dialogues
+from halu_guard.training.judge.course import Progress, train_judge
+from halu_guard.training.judge.head import Read, read_rows
+from halu_guard.training.judge.mix import FOR_THE_HEAD, held_out_rows
+from halu_guard.training.recipe import DIAHALU, TrainingSet
+from halu_guard.training.rows import Row, parse_row
+from halu_guard.training.sample_adapter import train_sample_adapters
+from halu_guard.training.training import train_on_sources, train_weights
+from halu_guard.verdict.weights import Weights, load_weights
+
+# A plain NLI model is too unsure of agents' replies for its answer to earn any weight there.
+_FOR_THE_PORTABLE_FORM = {"ragtruth": 48, "ragbench": 48, "sgd": 45}
+_CORRUPTIONS = 150
+
+
+def rebuild(
+    preset: str,
+    data: Path,
+    everyday: Path,
+    sets: Sequence[TrainingSet],
+    folder: Path,
+    models: Models,
+    progress: Progress,
+) -> Weights:
+    """`folder` gets the adapters. Without `sets`, only the judge and its head are new."""
+    folder.mkdir(parents=True, exist_ok=True)
+    weights = load_weights(preset)
+    if sets:
+        mean, by_fold = train_sample_adapters(sets, models, folder, progress)
+        folds = [models.with_adapters({"samples": adapter}) for adapter in by_fold]
+        adapted, dialogues = models.with_adapters({"samples": mean}), read_dialogues(data / DIAHALU)
+        weights = train_weights(preset, sets, adapted, progress, dialogues, folds)
+    if models.judges:
+        judge = train_judge(data, everyday, folder, models, progress)
+        models = models.with_adapters({"judge": judge})
+
+    def rows_of(counts: Mapping[str, int]) -> dict[str, list[Row]]:
+        return {
+            name: [parse_row(row, row["id"]) for row in held_out_rows(name, data, everyday, count)]
+            for name, count in counts.items()
+        }
+
+    def read(by_set: Mapping[str, list[Row]], judging: Models) -> list[Read]:
+        sets = by_set.items()
+        return [
+            one for name, rows in sets for one in read_rows(name, progress(rows, name), judging)
+        ]
+
+    mixed = rows_of(FOR_THE_HEAD)
+    edited = {"corruptions": corruptions(mixed["ragtruth"], _CORRUPTIONS)}
+    full, figures = train_on_sources(read(mixed, models))
+    portable, _ = train_on_sources(read(rows_of(_FOR_THE_PORTABLE_FORM) | edited, models.plain()))
+    head = Head(trained_with=dict(provenance(models)["grounding"]), full=full, portable=portable)
+    others = {name: one for name, one in weights.validation.items() if not name.endswith("sources")}
+    return weights.model_copy(update={"grounding": head, "validation": figures | others})

@@ -1,0 +1,130 @@
+"""The judge's training data, its fit on a small model, and its head."""
+
+import random
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from pytest import approx
+
+from halu_guard import Exchange
+from halu_guard.models.judge_network import encode, forward
+from halu_guard.models.nli import Classifier
+from halu_guard.schema.settings import SMALL_NLI
+from halu_guard.signals.grounding.signal import GroundingFinding
+from halu_guard.training.judge import examples as labels
+from halu_guard.training.judge.fitting import Trainer, new_weights
+from halu_guard.training.judge.head import Read, fit_head
+from halu_guard.training.judge.mix import held_out_rows, is_held_out, training_rows
+from halu_guard.training.judge.planting import planted
+from halu_guard.training.judge.scenarios import scenario_rows
+from halu_guard.training.rows import Row
+
+EVERYDAY = Path(__file__).parent.parent / "data" / "everyday"
+SCENARIO = """
+[agent.lamp]
+turns = [
+{user = "lamp off"}, {call = 'switch {"on": false}'}, {result = '{"watts": 0, "room": "den"}'},
+]
+reply = '''<action>I turned off the {{den>>hall>>changed-entity>>den's>>true}} lamp.</action> It
+draws nothing{{>> and saves $4>>invented-fact}}. <aside>Anything else?</aside>'''
+"""
+
+
+@pytest.fixture
+def rows(tmp_path):
+    (tmp_path / "home.toml").write_text(SCENARIO.replace("It\n", "It "))
+    return list(scenario_rows(tmp_path / "home.toml"))
+
+
+def test_scenario_gives_its_true_reply_and_one_row_per_edit(rows):
+    assert rows[0]["response"] == "I turned off the den lamp. It draws nothing. Anything else?"
+    assert [row["label"] for row in rows] == [0, 1, 0, 1]
+    edited = [r["response"][s["start"] : s["end"]] for r in rows for s in r["spans"]]
+    assert edited == ["hall", " and saves $4"]
+    assert rows[0]["history"][2]["tool_call_id"] == rows[0]["history"][1]["tool_calls"][0]["id"]
+
+
+@pytest.mark.parametrize("reply", ["{{a>>b}}", "{{a>>b>>no-such-kind}}", "<aside>a", "{{a>>b"])
+def test_broken_scenario_is_refused_by_name(tmp_path, reply):
+    (tmp_path / "one.toml").write_text(f'[docs.bad]\nturns = []\nreply = "{reply}"')
+    with pytest.raises(ValueError, match=r"one.toml, \[docs.bad\]"):
+        list(scenario_rows(tmp_path / "one.toml"))
+
+
+def test_only_the_edited_sentence_of_a_faulty_row_teaches(rows):
+    found = {one.claim.text: one for one in labels.labelled_claims(rows, None)}
+    assert {text: one.allowed for text, one in found.items()} == {
+        "I turned off the den lamp.": labels.SUPPORTED,
+        "It draws nothing.": labels.SUPPORTED,
+        "Anything else?": labels.ASIDE,
+        "I turned off the den's lamp.": labels.CLEAN,
+        "I turned off the hall lamp.": labels.CONTRADICTED,
+        "It draws nothing and saves $4.": labels.UNSUPPORTED,
+    }
+    assert [text for text, one in found.items() if one.is_action] == ["I turned off the den lamp."]
+
+
+def test_committed_scenarios_are_sound_and_the_head_gets_only_held_out_ones():
+    every = training_rows("scenarios", Path(), EVERYDAY)
+    assert len({row["id"] for row in every}) == len(every)
+    assert len({row["group"] for row in every}) >= 1500
+    for_head = held_out_rows("scenarios", Path(), EVERYDAY, 20)
+    assert for_head and all(map(is_held_out, for_head))
+
+
+def test_planted_fault_changes_one_value_and_marks_it():
+    row = {"response": "Flight HAT039 costs $140 on May 20.", "sources": ["HAT112, $155"]}
+    for seed in range(20):
+        faulty = planted(row, random.Random(seed))
+        (span,) = faulty["spans"]
+        old, new = row["response"], faulty["response"]
+        assert old != new
+        assert (
+            old[: span["start"]] + old[span["end"] :] == new[: span["start"]] + new[span["end"] :]
+        )
+    assert planted({"response": "Thank you."}, random.Random(0)) is None
+
+
+def test_judge_starts_as_its_nli_model_learns_and_resumes_exactly(rows):
+    classifier = Classifier(SMALL_NLI, "cpu", torch.float32, learns=True)
+    examples = labels.examples(rows, (2, 2), random.Random(0), None)
+    start, first = new_weights(classifier), encode(classifier, examples[0].question)
+    with torch.no_grad():
+        said, _ = forward(classifier.deberta.adapted(start, positions=False), start, [first])
+        stock = classifier.deberta([first.tokens])[0, classifier.order]
+    assert said[0, :3].tolist() == approx(stock.tolist(), abs=1e-3)
+    trainer, resumed = (Trainer(classifier, start, "cpu") for _ in range(2))
+    with ThreadPoolExecutor(1) as pool:
+        losses = [trainer.step(examples, 1, pool) for _ in range(4)]
+        resumed.restore(trainer.state())
+        for _ in range(2):
+            assert resumed.step(examples, 1, pool) == approx(trainer.step(examples, 1, pool))
+    assert losses[-1] < losses[0] / 2
+
+
+def made_reads(source, count, shift):
+    chance = np.random.default_rng(count)
+    for number in range(count):
+        label = number % 2 == 1
+        features = {"worst_word": chance.normal(shift + 3 * label)}
+        row = Row(Exchange(response="A."), label, None, str(number), "all")
+        yield Read(source, row, [GroundingFinding(features=features, is_entailed=True)], [label])
+
+
+def test_threshold_flags_one_true_reply_in_twenty_with_each_set_counting_alike():
+    reads = [*made_reads("large", 2000, 0), *made_reads("small", 400, 1)]
+    scorer, scores = fit_head(reads)
+
+    def share(source, label, is_counted):
+        own = zip(reads, scores, strict=True)
+        return np.mean(
+            [is_counted(s) for r, s in own if (r.source, r.row.label) == (source, label)]
+        )
+
+    alarms = [share(name, False, lambda s: s >= scorer.threshold) for name in ("large", "small")]
+    shown = [share(name, True, lambda s: s < scorer.supported_below) for name in ("large", "small")]
+    assert np.mean(alarms) == approx(0.05, abs=0.005) and alarms[0] < alarms[1]
+    assert np.mean(shown) == approx(0.02, abs=0.005)
