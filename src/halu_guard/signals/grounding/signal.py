@@ -89,7 +89,7 @@ def _cited(judged: Judged) -> list[Entry]:
 
     if said and 2 * overlap(records) < overlap(said):
         return said[:_SHOWN_PASSAGES]
-    return [*records, *(one for one in said[:1] if one.can_back)][:_SHOWN_PASSAGES]
+    return records[:_SHOWN_PASSAGES]
 
 
 def _kind(judged: Judged, cited: list[Entry], features: dict[str, float]) -> Kind:
