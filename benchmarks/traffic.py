@@ -33,7 +33,7 @@ ROWS = 300
 INPUT = ("id", "response", "prompt", "history", "sources")
 
 
-def sample(data: Path, name: str, count: int) -> list[dict]:
+def sample(data: Path, name: str, part: slice) -> list[dict]:
     """All of `everyday` that has sources or tools, and a fixed random choice of any other set."""
     folder, _, task = name.partition("/")
     path = (EVERYDAY if name == "everyday" else data / folder) / "test.jsonl.gz"
@@ -42,9 +42,9 @@ def sample(data: Path, name: str, count: int) -> list[dict]:
     if name == "everyday":
         return [row for row in rows if row["task"] not in ("chat", "languages")]
     if name != "tau_agents":
-        return random.Random(0).sample(rows, min(ROWS, len(rows)))[:count]
+        return random.Random(0).sample(rows, min(ROWS, len(rows)))[part]
     chance = random.Random(0)
-    rows = chance.sample([row for row in rows if row["after_tool"]], ROWS)[:count]
+    rows = chance.sample([row for row in rows if row["after_tool"]], ROWS)[part]
     pairs = ((row, planted(row | {"id": f"{row['id']}-planted"}, chance)) for row in rows)
     return [row for pair in pairs for row in pair if row]
 
@@ -136,6 +136,7 @@ def main() -> None:
     parser.add_argument("--sets", nargs="+", default=SETS.split())
     parser.add_argument("--scorer", default="default", help='a preset, or "plain-nli"')
     parser.add_argument("--rows", type=int, default=ROWS, help="the first of the fixed sample")
+    parser.add_argument("--skip", type=int, default=0, help="begin after so many of them")
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
     check = scorer(options.scorer)
@@ -144,7 +145,10 @@ def main() -> None:
         "| Claim AUROC | Faulty shown as supported |\n" + "|---" * 8 + "|"
     )
     for name in options.sets:
-        rows, stem = sample(options.data, name, options.rows), name.replace("/", "-")
+        rows, stem = (
+            sample(options.data, name, slice(options.skip, options.skip + options.rows)),
+            name.replace("/", "-"),
+        )
         inputs = [{key: row.get(key) for key in INPUT} for row in rows]
         (options.out / f"{stem}.rows").write_text("".join(f"{json.dumps(r)}\n" for r in inputs))
         with (options.out / f"{stem}.{options.scorer}.jsonl").open("a+", encoding="utf-8") as file:

@@ -193,3 +193,8 @@ def test_own_signal_reads_an_opinion_that_the_judge_would_leave_out(detector, to
 
     reply = "I think you will love it there."
     assert detector.with_signals([Everything()]).check(reply, sources=[town]).flagged
+
+
+def test_reply_after_a_tool_call_is_not_off_the_topic_of_a_bare_confirmation(detector):
+    history = after_tool(ORDER, question="Yes, my name is Ola Brandt and I live in Ohio.")
+    assert detector.check("The kettle cost $49.99.", history=history).passed

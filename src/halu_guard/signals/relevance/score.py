@@ -8,8 +8,12 @@ from halu_guard.signals.relevance.signal import RelevanceReading
 from halu_guard.signals.scoring import EXCUSED, ClaimVerdict, Part, Scoring
 
 
-def score(reading: Reading, scoring: Scoring) -> Part:
+def score(reading: Reading, scoring: Scoring) -> Part | None:
     """A reply is off the topic as a whole."""
+    # The head never saw an agent, whose reply to "Yes, go ahead" is about what its tools did.
+    analysis = scoring.analysis
+    if analysis.has_trained_judge and analysis.evidence.has_tool_results:
+        return None
     assert isinstance(reading, RelevanceReading)
     head, on_sources = scoring.head("relevance", PlainHead), scoring.on_sources
     value = 0.0 if reading.is_open else head.model(reading.features)
