@@ -62,3 +62,10 @@ FOLLOW_UP = re.compile(r"\W*(?:(?:ok(?:ay)?|thanks|so)\W+)?(?:and|what about|how
 HEDGE = _any_of(r"would|could|might|may|maybe|perhaps|if|someday|hope|wish|'d|usually|sometimes")
 ADDITION = _any_of(r"also|another|other|too|as well|additionally|alternatively|besides|or")
 DIRECTIVE = _any_of(r"must|should|shall|always|never|do not|don't|your (?:task|job|goal|role)")
+# These ask for anything, for something other, or for work on material: no topic to stray from.
+OPEN_ENDED = _any_of(
+    r"summar\w+|translat\w+|rewrite|rephrase|proofread|overview|jokes?|riddle|story|poem",
+    r"trivia|random|surprise me|something|anything|another|go on|continue|(?:a|some|fun) facts?",
+    r"others?|else|alternatives?|than|similar",
+    r"(?:the|this|these|following|given|above) (?:text|document|article|passage|data|file|news)s?",
+)

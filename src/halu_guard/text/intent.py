@@ -20,6 +20,7 @@ Intent = Literal[
     "hedge",
     "addition",
     "directive",
+    "open_ended",
 ]
 
 _TESTS: dict[Intent, Callable[[str], object]] = {
@@ -37,6 +38,7 @@ _TESTS: dict[Intent, Callable[[str], object]] = {
     "hedge": cues.HEDGE.search,
     "addition": cues.ADDITION.search,
     "directive": cues.DIRECTIVE.search,
+    "open_ended": cues.OPEN_ENDED.search,
 }
 
 
