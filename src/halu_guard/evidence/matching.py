@@ -1,6 +1,5 @@
 """Choose a claim's passages, and say where each of its words and values stands in them."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
@@ -8,6 +7,7 @@ from enum import IntEnum
 
 from halu_guard.evidence.derivations import Derivation, derive
 from halu_guard.evidence.index import Index
+from halu_guard.text.citations import without_marks
 from halu_guard.text.exact import Exact, find_exact
 from halu_guard.text.sentences import Range
 from halu_guard.text.spoken import spoken
@@ -18,7 +18,6 @@ _WEIGHT_OF_CONTEXT = 0.6
 _WEIGHT_OF_QUESTION = 0.15
 _WEIGHT_OF_VALUES = 1.5
 _NEAR_PASSAGES = 4
-_CITATION = re.compile(r" ?\[\^?\d{1,3}(?:, ?\d{1,3})*\]")
 
 
 class Mark(IntEnum):
@@ -75,7 +74,7 @@ def match_claim(
     index: Index, text: str, statement: str, context: str, question: str, locale: str | None = None
 ) -> Match:
     """`text` is the claim as it was written, and `statement` the same without markup."""
-    statement = in_english_notation(_CITATION.sub("", statement), locale)
+    statement = in_english_notation(without_marks(statement), locale)
     statement, context = (spoken(one, weekdays=False) for one in (statement, context))
     exacts = [(one, index.with_exact(one)) for one in find_exact(text)]
     taken = [
