@@ -15,7 +15,7 @@ from halu_guard.models.by_language import ModelsByLanguage
 from halu_guard.schema.errors import HaluGuardError, InputError, ModelError, first_line
 from halu_guard.schema.exchange import Exchange
 from halu_guard.schema.forks import holding_forks
-from halu_guard.schema.formats import read_messages
+from halu_guard.schema.formats import read_messages, read_tools
 from halu_guard.schema.limits import Limits
 from halu_guard.schema.report import ConversationReport, Notice, Report
 from halu_guard.schema.settings import resolve
@@ -89,13 +89,17 @@ class Detector:
         sources: Sequence[str | Mapping[str, Any]] | None = None,
         samples: Sequence[str] | None = None,
         logprobs: object = None,
+        tool_calls: object = None,
+        tools: object = None,
     ) -> Report:
         """Check one reply: a text, or what a provider's SDK returned. Messages may be any SDK's.
 
+        `tool_calls` are the reply's calls, unless `response` holds them; `tools` were on offer.
         Raises `InputError` for bad input, `ModelError` for a missing model.
         """
         known = {"prompt": prompt, "history": history, "sources": sources, "samples": samples}
-        exchange = Exchange.parse({"response": response, "logprobs": logprobs, **known})
+        calls = {"tool_calls": tool_calls, "tools": tools}
+        exchange = Exchange.parse({"response": response, "logprobs": logprobs, **known, **calls})
         return self.assess(exchange).report
 
     async def acheck(self, response: object, **known: Any) -> Report:
@@ -114,13 +118,16 @@ class Detector:
         with ThreadPoolExecutor(_CHECKS_AT_ONCE, "halu-guard-check") as pool:
             return list(pool.map(self._check_or_report, values))
 
-    def check_conversation(self, messages: Iterable[object]) -> ConversationReport:
+    def check_conversation(
+        self, messages: Iterable[object], *, tools: object = None
+    ) -> ConversationReport:
         """Check each assistant turn against those before it, as `check_many` would."""
         parsed = read_messages(messages)
+        offered = None if tools is None else read_tools(tools)
         self._config.limits.enforce(Exchange(response="", history=parsed))
         return summarise(
             self.check_many(
-                {"id": place, "response": message, "history": parsed[:place]}
+                {"id": place, "response": message, "history": parsed[:place], "tools": offered}
                 for place, message in enumerate(parsed)
                 if message.role == "assistant"
             )

@@ -56,6 +56,7 @@ class Item:
             end=self.start + end,
             text=(self.as_given or self.text)[start:end],
             source_id=self.source_id,
+            call=self.call.text if self.call else None,
         )
 
     def without_reasoning(self) -> list["Item"]:

@@ -13,6 +13,9 @@ from halu_guard.schema.report import Kind
 Feedback = list[dict[str, str]]
 
 _PROBLEMS: dict[Kind | None, str] = {
+    "false_action": "no successful tool call did this",
+    "invented_argument": "it rests on a value that nobody gave",
+    "wrong_citation": "the cited source does not exist, or does not say this",
     "contradicts_source": "the evidence says otherwise",
     "incoherence": "it contradicts what was said before",
     "reasoning_error": "the calculation or inference is wrong",

@@ -24,6 +24,13 @@ STANDINGS: dict[Standing, Wording] = {
     "no_claims": Wording("No claims", "Nothing in it to check", "–"),
 }
 KINDS: dict[Kind, Wording] = {
+    "false_action": Wording("False action", "No successful tool call did what it says was done."),
+    "invented_argument": Wording(
+        "Invented argument", "A tool call holds a value that nobody gave, or does not fit the tool."
+    ),
+    "wrong_citation": Wording(
+        "Wrong citation", "What it cites does not exist, or does not back it."
+    ),
     "contradicts_source": Wording(
         "Contradicts a source", "A source, a tool result or the system prompt says otherwise."
     ),

@@ -16,8 +16,15 @@ from pydantic import (
 )
 
 from halu_guard.schema.errors import InputError, describe, name_of
-from halu_guard.schema.formats import read_logprobs, read_messages, read_prompt, read_reply
-from halu_guard.schema.messages import Message, ToolCall, ToolResult
+from halu_guard.schema.formats import (
+    read_logprobs,
+    read_messages,
+    read_prompt,
+    read_reply,
+    read_tool_calls,
+    read_tools,
+)
+from halu_guard.schema.messages import Message, Tool, ToolCall, ToolResult
 
 
 class _Input(BaseModel):
@@ -72,7 +79,11 @@ class TokenLogprob(TopLogprob):
 
 
 class Exchange(_Input):
-    """What one check reads. `sources=None` is no retrieval; `[]` is one that found nothing."""
+    """What one check reads. `sources=None` is no retrieval; `[]` is one that found nothing.
+
+    Likewise `tools=None` leaves open what the model was offered, and `[]` says that it had no tool.
+    `tool_calls` are those that the reply makes, and that have not run yet.
+    """
 
     response: str
     id: str | int | None = None
@@ -81,6 +92,8 @@ class Exchange(_Input):
     sources: tuple[Source, ...] | None = None
     samples: tuple[str, ...] | None = None
     logprobs: tuple[TokenLogprob, ...] | None = None
+    tool_calls: tuple[ToolCall, ...] | None = None
+    tools: tuple[Tool, ...] | None = None
 
     _is_retry: bool = False
     _prompt: Message | None = None
@@ -211,6 +224,13 @@ def _read(given: Mapping[str, Any]) -> tuple[dict[str, Any], Message | None]:
         fields["response"] = reply.text
         fields["logprobs"] = fields["logprobs"] or reply.logprobs
         added += filter(None, [reply.evidence])
+        fields["tool_calls"] = reply.tool_calls or None
+    if given.get("tool_calls") is not None:
+        fields["tool_calls"] = read_tool_calls(given["tool_calls"])
+    if fields.get("tool_calls") and fields.get("response") is None:
+        fields["response"] = ""
+    if given.get("tools") is not None:
+        fields["tools"] = read_tools(given["tools"])
     if given.get("history") is not None:
         fields["history"] = (*read_messages(given["history"], "history"), *added)
     elif added:

@@ -1,11 +1,15 @@
 """A message and its typed parts, whichever provider wrote it. `formats` reads them."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 Role = Literal["system", "user", "assistant", "tool"]
+
+# Every claim that rests on a call quotes it, and its arguments may hold a whole file.
+_LONGEST_CALL = 400
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,30 @@ class ToolCall:
     name: str
     arguments: Any = field(default=None, hash=False)
     kind: Literal["tool_call"] = field(default="tool_call", kw_only=True, repr=False)
+
+    @cached_property
+    def text(self) -> str:
+        """The call as people read it, such as `get_order(id="A-17")`. A long one is cut."""
+        named = self.arguments if isinstance(self.arguments, dict) else {"": self.arguments}
+        inside = ", ".join(
+            f"{key}=" * bool(key) + json.dumps(value, ensure_ascii=False, default=str)
+            for key, value in named.items()
+            if key or value is not None
+        )
+        return f"{self.name}({inside[:_LONGEST_CALL]}{'…' * (len(inside) > _LONGEST_CALL)})"
+
+
+@dataclass(frozen=True)
+class Tool:
+    """A tool on offer. `parameters` is the JSON Schema of its arguments, if one was given.
+
+    `is_set` says that it stands for tools that are not listed, as an MCP server does.
+    """
+
+    name: str
+    description: str = ""
+    parameters: dict[str, Any] | None = field(default=None, hash=False)
+    is_set: bool = False
 
 
 @dataclass(frozen=True)

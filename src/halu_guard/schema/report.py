@@ -1,4 +1,4 @@
-"""The output: a verdict on a reply and on each of its claims. Format version 1."""
+"""The output: a verdict on a reply and on each of its claims and calls. Format version 2."""
 
 import re
 from collections.abc import Iterable
@@ -8,6 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
 
 # In order of precedence.
 Kind = Literal[
+    "false_action",
+    "invented_argument",
+    "wrong_citation",
     "contradicts_source",
     "incoherence",
     "reasoning_error",
@@ -25,11 +28,16 @@ Place = Annotated[int, Field(ge=0)]
 
 def _encodable(value: Any) -> Any:
     """A lone surrogate has no UTF-8, so JSON gets U+FFFD in its place, which keeps every offset."""
+    if isinstance(value, dict):
+        return {_encodable(key): _encodable(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_encodable(inner) for inner in value]
     return re.sub("[\ud800-\udfff]", "\ufffd", value) if isinstance(value, str) else value
 
 
 _Text = Annotated[str, PlainSerializer(_encodable, str, when_used="json")]
 _Id = Annotated[str | int | None, PlainSerializer(_encodable, str | int | None, when_used="json")]
+_Json = Annotated[Any, PlainSerializer(_encodable, Any, when_used="json")]
 
 
 def gravest(kinds: Iterable[Kind | None]) -> Kind | None:
@@ -57,12 +65,16 @@ class Span(_Output):
 
 
 class Evidence(Span):
-    """Input that a claim was judged by. `index` is its place in `origin`'s list."""
+    """Input that a claim was judged by. `index` is its place in `origin`'s list.
+
+    In a tool's result, `call` is the call that fetched it, such as `get_order(id="A-17")`.
+    """
 
     origin: Origin
     index: int = Field(ge=0)
     text: _Text
     source_id: _Id = None
+    call: _Text | None = None
 
 
 class LeftOut(Span):
@@ -121,11 +133,36 @@ class Sentence(Span):
     links: list[Place] = []
 
 
+class Argument(_Output):
+    """The verdict on one value of a call, at a `path` such as `items[0].id`.
+
+    One that was not held to the evidence, as free text is not, is neither flagged nor supported.
+    """
+
+    path: _Text
+    value: _Json = None
+    flagged: bool = False
+    supported: bool = False
+    reason: _Text | None = None
+    evidence: list[Evidence] = []
+
+
+class Call(_Output):
+    """The verdict on one tool call. If it is flagged, `reason` says all that is wrong with it."""
+
+    id: _Text | None = None
+    name: _Text
+    flagged: bool = False
+    kind: Kind | None = None
+    reason: _Text | None = None
+    arguments: list[Argument] = []
+
+
 class Report(_Shown):
     """The verdict on one reply. Branch on `passed`: it is false when flagged and on error."""
 
     id: _Id = None
-    schema_version: Literal[1] = 1
+    schema_version: Literal[1, 2] = 2
     status: Literal["checked", "no_claims", "error"]
     error: Notice | None = None
     score: Probability | None = None
@@ -137,6 +174,7 @@ class Report(_Shown):
     calibrated: bool = False
     detector: str
     sentences: list[Sentence] = []
+    tool_calls: list[Call] = []
     left_out: list[LeftOut] = []
     signals: dict[str, float] = {}
     attention: list[Attention] = []
@@ -146,7 +184,7 @@ class Report(_Shown):
 class ConversationReport(_Shown):
     """The verdict on a conversation. A turn's `id` is the place of its message."""
 
-    schema_version: Literal[1] = 1
+    schema_version: Literal[1, 2] = 2
     score: Probability | None
     flagged: bool
     passed: bool

@@ -3,20 +3,20 @@
 Each format has one module, which reads its blocks. No SDK is imported.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, ValuesView
 from contextlib import contextmanager
 from typing import Any
 
 from pydantic import BaseModel
 
 from halu_guard.schema.errors import InputError
-from halu_guard.schema.formats import reply
+from halu_guard.schema.formats import reply, tools
 from halu_guard.schema.formats.blocks import read_content
 from halu_guard.schema.formats.logprobs import read_tokens
 from halu_guard.schema.formats.message import is_message, read_message
 from halu_guard.schema.formats.node import Node
 from halu_guard.schema.formats.reply import is_reply
-from halu_guard.schema.messages import Message, Reply, ToolResult, Unread
+from halu_guard.schema.messages import Message, Reply, Tool, ToolCall, ToolResult, Unread
 
 __all__ = [
     "is_message",
@@ -25,6 +25,8 @@ __all__ = [
     "read_messages",
     "read_prompt",
     "read_reply",
+    "read_tool_calls",
+    "read_tools",
 ]
 
 
@@ -72,6 +74,25 @@ def read_prompt(prompt: object, name: str = "prompt") -> Message:
 def read_logprobs(logprobs: object, name: str = "logprobs") -> list[dict[str, Any]] | None:
     """Any provider's log-probabilities, as OpenAI's list of tokens."""
     return read_tokens(Node(list(logprobs) if isinstance(logprobs, Iterator) else logprobs, name))
+
+
+def read_tool_calls(calls: object, name: str = "tool_calls") -> tuple[ToolCall, ...]:
+    """Any provider's or framework's calls."""
+    with _shallow(name):
+        return tuple(tools.read_calls(_listed(calls, name)))
+
+
+def read_tools(offered: object, name: str = "tools") -> tuple[Tool, ...]:
+    """Any provider's definitions of tools, a framework's tools, functions, or only their names."""
+    with _shallow(name):
+        return tuple(tools.read_tools(_listed(offered, name)))
+
+
+def _listed(value: object, name: str) -> Node:
+    node = Node(list(value) if isinstance(value, Iterator | ValuesView | set) else value, name)
+    if not (node.is_list or node.is_object or callable(value)):
+        raise node.wrong("a list")
+    return node
 
 
 @contextmanager

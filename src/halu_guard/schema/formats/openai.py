@@ -64,5 +64,5 @@ def call(node: Node) -> ToolCall:
     """One call, with its name and arguments in it or under `function`."""
     called = node["function", "custom"] or node
     name = called["name", "tool_name"].label
-    arguments = called["arguments", "args", "input", "tool_kwargs"]
+    arguments = called["arguments", "args", "input", "tool_kwargs", "parameters"]
     return parts.call(node["call_id", "id", "tool_id", "tool_call_id"], name, arguments)
