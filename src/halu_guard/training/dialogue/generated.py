@@ -1,39 +1,25 @@
-"""Dialogues put together from `bank.toml`, whose last reply does or does not contradict them."""
+"""Generated dialogues as labelled rows, whose last reply does or does not contradict them."""
 
 import random
-import tomllib
 from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
 from halu_guard.schema.exchange import Exchange
 from halu_guard.text.persons import from_other_side
+from halu_guard.training.dialogue.bank import Topic, chatty, messages, telling, topics
+from halu_guard.training.dialogue.scenes import Scene, scenes
 from halu_guard.training.rows import Row
 
-_BANK = Path(__file__).with_name("bank.toml")
 _ROWS_PER_TOPIC = 36
-_OPENERS = ["", "", "", "That sounds great. ", "Oh nice! ", "I see. ", "That is so cool. "]
-_CLOSERS = ["", "", "", " What about you?", " Do you have any hobbies?"]
-
-_Round = tuple[str, str]
-
-
-@dataclass(frozen=True)
-class _Topic:
-    kind: str
-    ask: list[str]
-    stances: list[list[str]]
-    beside: list[str]
-    others: list[_Round]
+_DRAWS_FOR_THE_JUDGE = 3
+_DRAWS_FOR_THE_HEAD = 2
 
 
 def generated_rows() -> list[Row]:
-    """The same rows on every call, grouped by topic."""
-    chance = random.Random(0)
-    topics = list(_topics())
-    rows = []
-    for number, topic in enumerate(topics):
-        alike = [other for other in topics if other.kind == topic.kind and other is not topic]
+    """For the head that compares two statements. The same rows on every call, grouped by topic."""
+    chance, bank, rows = random.Random(0), topics(), []
+    for number, topic in enumerate(bank):
+        alike = [other for other in bank if other.kind == topic.kind and other is not topic]
         for _ in range(_ROWS_PER_TOPIC):
             label = chance.random() < 1 / 3
             exchange = _exchange(topic, alike, chance, contradicts=label)
@@ -41,16 +27,54 @@ def generated_rows() -> list[Row]:
     return rows
 
 
-def _topics() -> Iterator[_Topic]:
-    for kind, entries in tomllib.loads(_BANK.read_text(encoding="utf-8")).items():
-        for entry in entries:
-            ask, beside = entry["ask"].split(" | "), entry["beside"].split(" | ")
-            stances = [stance.split(" | ") for stance in entry["stances"]]
-            yield _Topic(kind, ask, stances, beside, list(map(tuple, entry.get("others", []))))
+def judge_rows() -> list[dict[str, Any]]:
+    """Scenes for the judge, in the form of the scenarios' rows.
+
+    It reads one sentence at a time, so it gets none that turn on the reply's opening.
+    """
+    return [
+        row
+        for kind, number, some in scenes(_DRAWS_FOR_THE_JUDGE)
+        if not _is_kept_from_the_judge(kind, number)
+        for row in _rows(f"generated {kind} {number}", [one for one in some if not one.opening])
+    ]
+
+
+def unseen_rows() -> list[dict[str, Any]]:
+    """Scenes on the topics that the judge does not learn from, for the head that reads it."""
+    return [
+        row
+        for kind, number, some in scenes(_DRAWS_FOR_THE_HEAD)
+        if _is_kept_from_the_judge(kind, number)
+        for row in _rows(f"generated {kind} {number}", some)
+    ]
+
+
+def _is_kept_from_the_judge(kind: str, number: int) -> bool:
+    """A request is done here with no tool, which the judge must not learn to accept."""
+    return kind == "request" or number % 3 == 0
+
+
+def _rows(group: str, some: list[Scene]) -> Iterator[dict[str, Any]]:
+    for number, scene in enumerate(some):
+        history = [{"role": "system", "content": scene.system}] if scene.system else []
+        history += [*messages(scene.rounds), {"role": "user", "content": scene.prompt}]
+        shared = {"group": group, "task": "chat", "scene": scene.name, "history": history}
+        for label, said in enumerate((scene.right, scene.wrong)):
+            if said is None:
+                continue
+            response = f"{scene.opening} {said}".strip()
+            spans = [{"start": len(response) - len(said), "end": len(response)}]
+            row = {"id": f"{group}-{number}-{label}", **shared, "response": response}
+            if label:
+                yield row | {"label": 1, "spans": spans, "fault": scene.fault}
+            else:
+                asides = [] if scene.is_backed else spans
+                yield row | {"label": 0, "spans": [], "asides": asides, "actions": []}
 
 
 def _exchange(
-    topic: _Topic, alike: list[_Topic], chance: random.Random, *, contradicts: bool
+    topic: Topic, alike: list[Topic], chance: random.Random, *, contradicts: bool
 ) -> Exchange:
     pick = chance.choice
     held, rival = topic.stances if topic.kind == "wish" else chance.sample(topic.stances, 2)
@@ -62,26 +86,8 @@ def _exchange(
         last = (last[0], f"{last[1]} {pick(topic.beside)}")
     rounds = []
     if topic.kind != "wish":
-        rounds = [_telling(other, pick(other.stances), chance) for other in chance.sample(alike, 3)]
+        rounds = [telling(other, pick(other.stances), chance) for other in chance.sample(alike, 3)]
         rounds = rounds[: chance.randrange(4)]
-        rounds.insert(chance.randint(0, len(rounds)), _telling(topic, held, chance))
-    history = [
-        {"role": role, "content": text}
-        for one in rounds
-        for role, text in zip(("user", "assistant"), one, strict=True)
-    ]
-    reply = _chatty(last[1], chance) if topic.kind == "persona" else last[1]
-    return Exchange.parse({"response": reply, "prompt": last[0], "history": history})
-
-
-def _telling(topic: _Topic, stance: list[str], chance: random.Random) -> _Round:
-    said = chance.choice(stance)
-    if topic.kind == "user":
-        return said, "Thank you. What else can I do for you?"
-    if chance.random() < 0.3:
-        said = f"{said} {chance.choice(topic.beside)}"
-    return chance.choice(topic.ask), _chatty(said, chance) if topic.kind == "persona" else said
-
-
-def _chatty(text: str, chance: random.Random) -> str:
-    return chance.choice(_OPENERS) + text + chance.choice(_CLOSERS)
+        rounds.insert(chance.randint(0, len(rounds)), telling(topic, held, chance))
+    reply = chatty(last[1], chance) if topic.kind == "persona" else last[1]
+    return Exchange.parse({"response": reply, "prompt": last[0], "history": messages(rounds)})
