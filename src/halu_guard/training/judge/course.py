@@ -1,4 +1,4 @@
-"""Train the judge in two stages, resumably."""
+"""Train the judge in stages, resumably."""
 
 import random
 from collections.abc import Callable, Iterable
@@ -21,8 +21,10 @@ from halu_guard.training.judge.mix import SHARES, evidences, is_held_out, traini
 Progress = Callable[[list[Any], str], Iterable[Any]]
 
 _BATCH = 32
-# The second stage takes this many more claims of each label from an evidence.
-_MORE = 2
+# Each stage takes this many more claims of each label from an evidence.
+_MORE = (0, 2, 0, 0)
+# The share of the full rate at which each stage begins and ends.
+_RATES = ((1, 1), (1, 0), (0.7, 0.7), (0.7, 0))
 _WARM_UP = 25
 _SAVED_EVERY = 20
 _KEPT_EVERY = 320
@@ -49,11 +51,11 @@ def train_judge(
     torch.set_num_threads(1)
     try:
         with ThreadPoolExecutor(threads if device == "cpu" else 1) as pool:
-            for stage in range(reached[0], 2):
+            for stage in range(reached[0], len(_RATES)):
                 every = stage_examples(stage, data, everyday, models, progress)
                 steps = list(range(-(-len(every) // _BATCH)))
                 for step in progress(steps[reached[1] :], f"Judge, stage {stage + 1}"):
-                    rate = 1 - step / len(steps) if stage else min((step + 1) / _WARM_UP, 1)
+                    rate = _rate(stage, step, len(steps))
                     trainer.step(every[step * _BATCH : (step + 1) * _BATCH], rate, pool)
                     if (step + 1) % _SAVED_EVERY == 0:
                         _save(trainer, (stage, step + 1), state)
@@ -77,10 +79,16 @@ def stage_examples(
             chance = random.Random(f"{name} {stage}")
             rows = [row for row in training_rows(name, data, everyday) if not is_held_out(row)]
             chosen = evidences(name, rows, count, chance)
-            most = (share.most[0] + stage * _MORE, share.most[1] + stage * _MORE)
+            most = (share.most[0] + _MORE[stage], share.most[1] + _MORE[stage])
             groups += [examples(own, most, chance, models.embedder) for own in chosen]
     random.Random(stage).shuffle(groups)
     return [example for group in groups for example in group]
+
+
+def _rate(stage: int, step: int, steps: int) -> float:
+    first, last = _RATES[stage]
+    warmth = min((step + 1) / _WARM_UP, 1) if first == last else 1
+    return warmth * (first + (last - first) * step / steps)
 
 
 def _save(trainer: Trainer, reached: tuple[int, int], path: Path) -> None:

@@ -116,6 +116,10 @@ def _labelled(row: Row, claims: list[Claim], new: list[Claim]) -> Iterator[Label
             allowed = UNSUPPORTED if kind in BASELESS else CONTRADICTED
             acts = True if "action" in kind else None
             yield Labelled(edited[0], allowed, acts, _within(spans, edited[0]), kind)
+    elif hints := row.get("model_spans"):
+        # The rest of such a reply may be at fault too.
+        hinted = (claim for claim in new if _within(hints, claim))
+        yield from (Labelled(claim, FAULTY, faults=_within(hints, claim)) for claim in hinted)
     elif spans:
         yield from (_marked(spans, claim) for claim in claims)
     elif len(new) == 1:

@@ -22,33 +22,35 @@ from halu_guard.training.judge.scenarios import scenario_rows
 _HELD_OUT = 8
 
 
+_ALL = 10**6
+
+
 @dataclass(frozen=True)
 class Share:
     """What a set gives: so many `evidences` to each stage, each with at `most` so many clean and
     faulty claims. `plants` faults are planted in each of its replies.
     """
 
-    evidences: tuple[int, int]
+    evidences: tuple[int, int, int, int]
     most: tuple[int, int]
     plants: int = 0
 
 
-_ALL = 10**6
-# "scenarios" are those of `everyday` in the compact format. The second stage leans on them.
+# "scenarios" are those of `everyday` in the compact format. Every second stage leans on them.
 SHARES = {
-    "everyday": Share((_ALL, 0), (4, 4)),
-    "scenarios": Share((0, _ALL), (5, 4)),
-    "ragtruth": Share((520, 450), (3, 3)),
-    "ragbench": Share((300, 330), (2, 2)),
-    "faithjudge": Share((40, 210), (3, 2)),
-    "tau_agents": Share((150, 400), (4, 1), plants=1),
-    "sgd": Share((120, 280), (2, 1), plants=1),
-    "infotabs": Share((150, 100), (2, 2)),
-    "summedits": Share((_ALL, _ALL), (6, 6)),
-    "d2t_eval": Share((70, 30), (3, 2)),
-    "ci_tod": Share((80, 120), (1, 1)),
-    "tatqa": Share((40, 70), (1, 1), plants=1),
-    "sharc": Share((60, 120), (1, 1)),
+    "everyday": Share((_ALL, 0, 0, 0), (4, 4)),
+    "scenarios": Share((0, _ALL, 0, 0), (5, 4)),
+    "ragtruth": Share((520, 450, 420, 0), (3, 3)),
+    "ragbench": Share((300, 330, 600, 0), (2, 2)),
+    "faithjudge": Share((40, 210, _ALL, 0), (6, 4)),
+    "tau_agents": Share((150, 400, 0, 0), (4, 1), plants=1),
+    "sgd": Share((120, 280, 0, 0), (2, 1), plants=1),
+    "infotabs": Share((150, 100, 60, 0), (2, 2)),
+    "summedits": Share((_ALL, _ALL, 0, 0), (6, 6)),
+    "d2t_eval": Share((70, 30, 40, 0), (3, 2)),
+    "ci_tod": Share((80, 120, 0, 0), (1, 1)),
+    "tatqa": Share((40, 70, 0, 0), (1, 1), plants=1),
+    "sharc": Share((60, 120, 200, 0), (1, 1)),
 }
 # The held-out scenarios or replies of each set that the head and the threshold are fitted to.
 FOR_THE_HEAD = {
@@ -56,6 +58,7 @@ FOR_THE_HEAD = {
     **{"faithjudge": 100, "tau_agents": 100, "sgd": 150},
 }
 _MISLED = 0.05
+_ANSWERS = 6
 
 
 def is_held_out(row: Row) -> bool:
@@ -81,8 +84,7 @@ def training_rows(name: str, data: Path, everyday: Path) -> list[Row]:
 
 def evidences(name: str, rows: Sequence[Row], count: int, chance: random.Random) -> list[list[Row]]:
     """A choice of the rows by their evidence, with faults planted. Those with faults come first."""
-    # FaithJudge does not say where a fault is, so only its clean replies can teach, with edits.
-    groups = by_evidence(row for row in rows if name != "faithjudge" or not row["label"])
+    groups = by_evidence(rows)
     chance.shuffle(groups)
     if name in ("ragbench", "ragtruth"):
         groups.sort(key=lambda group: chance.random() * (1 if _has_faults(group) else 4))
@@ -90,8 +92,7 @@ def evidences(name: str, rows: Sequence[Row], count: int, chance: random.Random)
         # Few of its sources are records or articles, so all of those are taken.
         groups.sort(key=lambda group: group[0]["task"] == "QA")
     if name == "faithjudge":
-        some = (chance.sample(group, min(len(group), 3)) for group in groups[:count])
-        return [[*own, *filter(None, (with_edit(row, chance) for row in own))] for own in some]
+        return [_with_hints(group, chance) for group in groups[:count]]
     if name == "scenarios":
         return [_varied(group, chance.choice(groups), chance) for group in groups[:count]]
     return [[*group, *_planted(name, group, rows, chance)] for group in groups[:count]]
@@ -121,6 +122,14 @@ def _varied(group: list[Row], other: Sequence[Row], chance: random.Random) -> li
         return list(without_sources(clean, other[0])) or group
     role = "assistant" if draw < 1 else "user"
     return said_before(group, chance.choice(faulty), role)
+
+
+def _with_hints(group: Sequence[Row], chance: random.Random) -> list[Row]:
+    """FaithJudge marks no fault. But its judge quotes some, and a clean reply can be edited."""
+    clean = [row for row in group if not row["label"]]
+    clean = chance.sample(clean, min(len(clean), _ANSWERS))
+    edited = filter(None, (with_edit(row, chance) for row in clean[:1]))
+    return [*clean, *edited, *(row for row in group if row.get("model_spans"))]
 
 
 def _has_faults(group: Sequence[Row]) -> bool:
