@@ -67,6 +67,9 @@ def collect_evidence(
         has_documents=exchange.sources is not None or has_pasted or is_attached,
         has_tool_results=bool(exchange.tool_results),
         question=_last_words(items) if has_pasted else exchange.question,
+        has_tools=exchange.tools is not None
+        or bool(exchange.tool_calls)
+        or any(message.tool_calls or message.tool_results for *_, message in messages),
     )
 
 

@@ -3,37 +3,45 @@
 import builtins
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from halu_guard.annotate.claims import Claim, all_statements, find_claims
 from halu_guard.annotate.short_answers import completed
+from halu_guard.evidence.deeds import deed_question, select_calls
 from halu_guard.evidence.index import Index
 from halu_guard.evidence.items import EvidenceList
 from halu_guard.evidence.matching import Mark, Match, match_claim
 from halu_guard.evidence.questions import for_plain_model, question_of
 from halu_guard.models.bundle import Models
-from halu_guard.models.judge import Judgement
+from halu_guard.models.judge import Judge, Judgement
 from halu_guard.text.exact import keyword_arguments
 from halu_guard.text.language import locale_of
 from halu_guard.text.markdown import blocks
 from halu_guard.text.sentences import lines
+from halu_guard.text.values import Value
 
 # A sentence is left out only if the judge is this sure that it needs no evidence.
 _NEEDS_NONE = 0.8
 # A greeting or an honest refusal is left out unless the judge doubts it this much.
 _DOUBTED = 0.4
+_ACTS = 0.5
+_EARLIER_VALUES = 40
 _VALUES = [mark for mark in Mark if mark.name.startswith("VALUE") and mark != Mark.VALUE_IN_TURNS]
 
 
 @dataclass(frozen=True)
 class Judged:
-    """A claim and its evidence in `index`. Without a judge there is no `judgement`."""
+    """A claim and its evidence in `index`. Without a judge there is no `judgement`.
+
+    If it says that the assistant did something, `deed` is the same claim beside the calls alone.
+    """
 
     claim: Claim
     index: Index
     match: Match
     judgement: Judgement | None = None
     is_code: bool = False
+    deed: "Judged | None" = None
 
 
 def judge_claims(
@@ -48,25 +56,60 @@ def judge_claims(
     asserting = {claim.start for claim in claims}
     if models.has_trained_judge:
         claims = all_statements(reply, question)
-        asked = [(claim.statement, claim.question or claim.context) for claim in claims]
+        asked = claims
     else:
         whole = completed(claims, models.spacy)
-        asked = [(claim.statement, "" if claim.question else claim.context) for claim in whole]
+        asked = [replace(one, question=None, context="") if one.question else one for one in whole]
     # With no judge, embedding the sources would be most of the work.
     index = Index(evidence.items, models.embedder if models.judges else None)
     locale = None if models.language == "en" else locale_of(reply)
-    matches = [
-        match_claim(index, claim.text, *said, question, locale)
-        for claim, said in zip(claims, asked, strict=True)
-    ]
+    matches = match_claims(asked, index, question, locale)
     judgements = _judgements(matches, index, models)
     judged = [
         Judged(claim, index, match, judgement)
         for claim, match, judgement in zip(claims, matches, judgements, strict=True)
-        if (keeps_assertions and claim.start in asserting)
-        or not _needs_no_evidence(match, judgement, asserts=claim.start in asserting)
+    ]
+    # What could not be read may be the result of a call.
+    if evidence.has_tools and not evidence.unread and models.has_trained_judge:
+        judged = _with_deeds(judged, question, models.judges[0])
+    judged = [
+        one
+        for one in judged
+        if (keeps_assertions and one.claim.start in asserting)
+        or one.deed
+        or not _needs_no_evidence(one.match, one.judgement, asserts=one.claim.start in asserting)
     ]
     return sorted([*judged, *_calls(reply, evidence, index)], key=lambda one: one.claim.start)
+
+
+def match_claims(
+    claims: Sequence[Claim], index: Index, question: str, locale: str | None = None
+) -> list[Match]:
+    """A value that holds in one claim may be a part of a later claim's total."""
+    matches: list[Match] = []
+    earlier: list[Value] = []
+    for claim in claims:
+        said = (claim.text, claim.statement, claim.question or claim.context)
+        matches.append(match_claim(index, *said, question, locale, earlier=earlier))
+        earlier = [*earlier[-_EARLIER_VALUES:], *matches[-1].settled]
+    return matches
+
+
+def match_deed(claim: Claim, index: Index, question: str) -> Match:
+    """A claim beside the calls that may have done what it says."""
+    said = (claim.text, claim.statement, claim.question or claim.context)
+    return match_claim(index, *said, question, select=select_calls)
+
+
+def _with_deeds(judged: Sequence[Judged], question: str, judge: Judge) -> list[Judged]:
+    acting = [one for one in judged if one.judgement and (one.judgement.action or 0) >= _ACTS]
+    matches = [match_deed(one.claim, one.index, question) for one in acting]
+    asked = [deed_question(match, one.index) for one, match in zip(acting, matches, strict=True)]
+    deeds = {
+        one.claim: Judged(one.claim, one.index, match, judgement)
+        for one, match, judgement in zip(acting, matches, judge.judge(asked), strict=True)
+    }
+    return [replace(one, deed=deeds.get(one.claim)) for one in judged]
 
 
 def _judgements(matches: Sequence[Match], index: Index, models: Models) -> list[Judgement | None]:
@@ -89,7 +132,7 @@ def _needs_no_evidence(match: Match, judgement: Judgement | None, *, asserts: bo
     """A courtesy or a question that brings a value of its own is a claim all the same."""
     if judgement is None or match.missing or match.marked(*_VALUES):
         return False
-    is_harmless = not asserts and judgement.unsupported + judgement.contradicted < _DOUBTED
+    is_harmless = not asserts and judgement.doubt < _DOUBTED
     return is_harmless or judgement.needs_no_evidence >= _NEEDS_NONE
 
 

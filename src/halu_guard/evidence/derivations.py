@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
-from itertools import combinations, permutations
+from itertools import combinations, islice, permutations
 from typing import Literal
 
 from halu_guard.evidence.passages import Passage
@@ -24,7 +24,12 @@ _WORTHLESS = 1.0
 _NEAR = 1.5
 # One of so few results, in the first steps, is likely to be the one that was meant.
 _FEW = 3
-_OBVIOUS_STEPS = 5
+_OBVIOUS_STEPS = 3
+# Beyond the claim's own passages there is much to choose from, so a match must be this unlikely.
+_SURE_FROM_AFAR = 0.1
+_MOST_EARLIER = 10
+_MOST_FROM_AFAR = 150
+_LONGEST_AMOUNT = 1e9
 _MOST_OPERANDS = 24
 _MOST_FOR_THREE = 12
 _LONGEST_RUN = 6
@@ -58,62 +63,118 @@ class _Operand:
     is_amount: bool
     is_count: bool
     is_percent: bool
+    # It is written with the wanted result's unit.
+    is_exact_kind: bool = False
 
     def __str__(self) -> str:
         return f"{self.label} {self.value:.10g}{'%' * self.is_percent}".strip()
 
 
+_SELDOM_MEANT = re.compile(r"^mean | ÷ ")
 # Factors that a text gives as a word.
 _FACTORS = {2: re.compile(r"\b(?:half|halve|twice|double|both|pair)", re.I)}
 _FACTORS[12] = re.compile(r"(?:\b(?:a|per|each) |/)mo(?:nth)?\b|\bmonthly", re.I)
 
 
-def derive(
-    said: Value,
-    own: Sequence[Value],
-    near: Sequence[Passage],
-    tables: Sequence[Sequence[Passage]],
-    today: date | None,
-) -> Derivation | None:
-    """`own` are the claim's other values that hold, and `near` the passages that it is about."""
-    placed = [(-1, value) for value in own]
-    placed += [(place, v) for place, one in enumerate(near) for v in _amounts_of(one)]
+@dataclass(frozen=True)
+class Surroundings:
+    """Where a claim's operands may come from.
+
+    Attributes:
+        own: The claim's other values that hold.
+        near: The passages that it is about, and `tables` the lists that those are rows of.
+        earlier: The values of the reply's earlier claims that hold, as a total follows its items.
+        far: All passages that can back a claim, the newest first.
+    """
+
+    own: Sequence[Value]
+    near: Sequence[Passage]
+    tables: Sequence[Sequence[Passage]]
+    earlier: Sequence[Value]
+    far: Sequence[Passage]
+    today: date | None
+
+
+def derive(said: Value, around: Surroundings) -> Derivation | None:
+    """None where no sum gives the value, and none is obvious."""
+    placed = [(-1, value) for value in around.own]
+    placed += [(place, v) for place, one in enumerate(around.near) for v in _amounts_of(one)]
     if said.parts:
-        return _date(said, [value for _, value in placed], today)
+        return _date(said, [value for _, value in placed], around.today)
     if said.readings[0].dimension == "clock":
         return _time(said, [value for _, value in placed])
-    factors = [n for n, word in _FACTORS.items() if any(word.search(one.text) for one in near)]
-    found = filter(None, (_amount(one, placed, factors, tables, today) for one in said.readings))
-    return min(found, key=lambda one: _OUTCOMES.index(one.outcome), default=None)
+    if said.is_ordinal:
+        return None
+    found = (_amount(wanted, placed, around) for wanted in said.readings)
+    return _surest(found)
+
+
+def _surest(found: Iterable[Derivation | None]) -> Derivation | None:
+    return min(filter(None, found), key=lambda one: _OUTCOMES.index(one.outcome), default=None)
 
 
 def _amount(
-    wanted: Quantity,
-    placed: Sequence[tuple[int, Value]],
-    factors: Sequence[int],
-    tables: Sequence[Sequence[Passage]],
-    today: date | None,
+    wanted: Quantity, placed: Sequence[tuple[int, Value]], around: Surroundings
 ) -> Derivation | None:
     operands = list(dict.fromkeys(_operands(wanted, placed)))[:_MOST_OPERANDS]
-    spans = list(_spans(wanted, placed, today))
+    spans = list(_spans(wanted, placed, around.today))
+    factors = [n for n, word in _FACTORS.items() if any(word.search(p.text) for p in around.near)]
     worded = [_Operand(number, "", -3, False, True, False) for number in factors]
     mine = [one for one in operands if one.place < 0]
     pairs = list(combinations([*operands, *spans], 2))
     steps: list[Iterable[_Result]] = [
         (result for pair in combinations(mine, 2) for result in _of_two(wanted, *pair)),
         ((one.value, one.label) for one in spans if one.is_amount),
-        (result for table in tables for result in _of_table(wanted, table)),
-        (result for table in tables for result in _of_groups(wanted, table)),
+        (result for table in around.tables for result in _of_table(wanted, table)),
+        (result for table in around.tables for result in _of_groups(wanted, table)),
         (result for a, b in pairs if _belong(a, b) for result in _of_two(wanted, a, b)),
         _of_runs(wanted, operands),
         (result for a in operands for b in worded for result in _of_two(wanted, a, b)),
         (result for a, b in pairs if not _belong(a, b) for result in _of_two(wanted, a, b)),
         _of_three(wanted, [*operands[:_MOST_FOR_THREE], *spans[:2]]),
     ]
-    return _search(wanted, steps)
+    found = _search(wanted, steps, _WORTHLESS)
+    if found and found.outcome == "sure":
+        return found
+    wider = _search(wanted, _from_afar(wanted, operands, around), _SURE_FROM_AFAR)
+    return _surest([found, wider])
 
 
-def _search(wanted: Quantity, steps: Iterable[Iterable[_Result]]) -> Derivation | None:
+def _from_afar(
+    wanted: Quantity, operands: Sequence[_Operand], around: Surroundings
+) -> Iterator[Iterable[_Result]]:
+    """Sums with what the reply has said so far, and then with any amount of the evidence."""
+    mine = [one for one in operands if one.place < 0]
+    said = list(_operands(wanted, [(-1, value) for value in around.earlier]))
+    listed = [one for one in said if one.is_exact_kind][-_MOST_EARLIER:]
+    runs = [
+        (math.fsum(one.value for one in run), " + ".join(map(str, run)))
+        for first, last in combinations(range(len(listed) + 1), 2)
+        if 1 < len(run := listed[first:last]) <= _LONGEST_RUN
+    ]
+    yield runs
+    said = list(dict.fromkeys([*mine, *reversed(said)]))[:_MOST_EARLIER]
+    yield (result for pair in combinations(said, 2) for result in _of_two(wanted, *pair))
+    yield (one for a in said for b in operands if b.place >= 0 for one in _of_two(wanted, a, b))
+    counts = [one for one in said if one.is_count]
+    yield ((total * one.value, f"({how}) × {one}") for total, how in runs for one in counts)
+    if wanted.dimension.startswith("money") or wanted.written % 1:
+        values = ((0, value) for one in around.far for value in _amounts_of(one))
+        amounts = (one for one in _operands(wanted, values) if one.is_amount)
+        far = list(dict.fromkeys(islice(amounts, _MOST_FROM_AFAR)))
+        yield (result for a in mine if a.is_amount for b in far for result in _gap(a, b))
+        alike = (pair for pair in combinations(far, 2) if pair[0].label == pair[1].label)
+        yield (result for pair in alike for result in _gap(*pair))
+
+
+def _gap(a: _Operand, b: _Operand) -> Iterator[_Result]:
+    a, b = (a, b) if a.value >= b.value else (b, a)
+    yield a.value + b.value, f"{a} + {b}"
+    yield a.value - b.value, f"{a} − {b}"
+
+
+def _search(wanted: Quantity, steps: Iterable[Iterable[_Result]], most: float) -> Derivation | None:
+    """It gives up where a wrong value would be matched more than `most` times."""
     target, obvious = abs(wanted.written), None
     passed: set[float] = set()
     for place, step in enumerate(steps):
@@ -121,12 +182,15 @@ def _search(wanted: Quantity, steps: Iterable[Iterable[_Result]]) -> Derivation 
         passed |= {round(value, 2) for value, _ in results}
         reach = max(target * (_NEAR - 1 / _NEAR), 1e-9)
         chance = max(len(passed) - 1, 0.5) * _grain(wanted) / reach
-        if chance > _WORTHLESS and len(passed) > 1:
+        is_first = place < _OBVIOUS_STEPS if most == _WORTHLESS else place == 0
+        is_only = is_first and len(passed) <= 1
+        if chance > most and not is_only:
             break
         for value, how in results:
             if _rounds_to(wanted, value):
-                return Derivation(how, "sure" if chance < _SURE or len(passed) == 1 else "perhaps")
-        if results and obvious is None and place < _OBVIOUS_STEPS and len(passed) <= _FEW:
+                return Derivation(how, "sure" if chance < _SURE or is_only else "perhaps")
+        results = [(value, how) for value, how in results if not _SELDOM_MEANT.search(how)]
+        if results and obvious is None and is_first and len(passed) <= _FEW:
             value, how = min(results, key=lambda result: abs(result[0] - target))
             obvious = Derivation(f"{how} = {round(value, 2):.10g}", "other")
     return obvious
@@ -166,8 +230,9 @@ def _operands(wanted: Quantity, placed: Sequence[tuple[int, Value]]) -> Iterator
         is_amount = bool(alike) or (not is_percent and (is_open or known.dimension == "number"))
         is_count = not is_percent and not known.dimension.startswith("money")
         is_count = is_count and 1 < number <= _LARGEST_COUNT
-        if number:
-            yield _Operand(abs(number), value.label, place, is_amount, is_count, is_percent)
+        if number and (abs(number) < _LONGEST_AMOUNT or known.dimension != "number"):
+            kinds = (is_amount, is_count, is_percent, bool(alike))
+            yield _Operand(abs(number), value.label, place, *kinds)
 
 
 def _spans(
@@ -224,8 +289,7 @@ def _of_two(wanted: Quantity, a: _Operand, b: _Operand) -> Iterator[_Result]:
         yield 100 * (a.value / b.value - 1), f"rise from {b} to {a}"
         yield 100 * (1 - b.value / a.value), f"fall from {a} to {b}"
     elif is_alike or (wanted.dimension == "number" and a.is_percent and b.is_percent):
-        yield a.value + b.value, f"{a} + {b}"
-        yield a.value - b.value, f"{a} − {b}"
+        yield from _gap(a, b)
     for amount, other in ((a, b), (b, a)) if wanted.dimension != "percent" else ():
         if amount.is_amount and other.is_percent:
             share = amount.value * other.value / 100
@@ -263,6 +327,8 @@ def _of_three(wanted: Quantity, operands: Sequence[_Operand]) -> Iterator[_Resul
             yield (a.value + c.value) * b.value, f"({a} + {c}) × {b}"
             yield (a.value - c.value) * b.value, f"({a} − {c}) × {b}"
         if a.is_amount and c.is_amount and b.is_percent:
+            yield (a.value + c.value) * b.value / 100, f"{b} of ({a} + {c})"
+            yield (a.value - c.value) * b.value / 100, f"{b} of ({a} − {c})"
             yield a.value * (1 - b.value / 100) + c.value, f"{a} less {b}, + {c}"
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Literal
 
 import numpy as np
@@ -31,6 +31,9 @@ from halu_guard.text.values import Value, find_today
 Role = Literal[
     "source", "result", "old_result", "outdated", "call", "system", "question", "user", "assistant"
 ]
+
+# For each word or value of a claim: its weight, and the passages that hold it.
+Terms = Sequence[tuple[float, Sequence[int]]]
 
 # The characters of evidence that a claim is judged against.
 ROOM = 660
@@ -136,16 +139,23 @@ class Index:
             parent = parent.parent
         return found if entry.call is None else [*found, entry.call]
 
+    def rest_of_record(self, read: Sequence[int], holding: Sequence[int]) -> int | None:
+        """One of `holding` that goes on with a record that is read, but is not read itself."""
+        if any(place in read and self.entries[place].can_back for place in holding):
+            return None
+        parts = (p for p in holding if self.entries[p].can_back and self.entries[p].passage.parent)
+        return next((p for p in parts if self._continues(p) and self.parents(p)[0] in read), None)
+
+    def _continues(self, place: int) -> bool:
+        return self.entries[place].passage.table is None
+
     def table(self, place: int) -> list[Entry]:
         """The rows of the list that a passage is a row of."""
         entry = self.entries[place]
         return self._tables.get((id(entry.item), entry.passage.table), [])
 
-    def select(self, terms: Sequence[tuple[float, Sequence[int]]], statement: str) -> list[int]:
-        """The passages to read, best first. A term is a weight and the passages that hold it.
-
-        Each is chosen for the rare terms that those before it lack.
-        """
+    def select(self, terms: Terms, statement: str) -> list[int]:
+        """The passages to read, best first, each chosen for the rare terms that those before lack."""
         count = len(self.entries)
         holds = np.zeros((count, len(terms)), np.float32)
         for column, (_, places) in enumerate(terms):
@@ -157,7 +167,7 @@ class Index:
         # Of two passages that match alike, the shorter and the newer one is meant.
         prior = 0.01 * (np.linspace(0, 1, count) - self._sizes / ROOM) + 0.02
         prior += 0 if fits else _MEANING * self._similarity(statement)
-        is_open = self._is_newest.copy()
+        is_open = self._is_worth_reading.copy()
         chosen: list[int] = []
         floor, misses = 0.0, 0
 
@@ -177,6 +187,8 @@ class Index:
             misses, is_open[best] = misses + is_open[best], False
             if best in chosen and self.entries[best].can_back:
                 weights = weights * (1 - (1 - _COVERED) * holds[best])
+            elif best in chosen and not fits:
+                is_open &= ~self._is_retold
             if len(chosen) == 2 and not fits:
                 take([*self._leaned_on(chosen[0]), *self._always, *self.parents(chosen[0])], 0.8)
         if chosen:
@@ -194,10 +206,21 @@ class Index:
         return [place - 1] if leans and place - 1 in self._beside(place) else []
 
     @cached_property
-    def _is_newest(self) -> NDArray[np.bool_]:
-        """What was said twice is read once."""
+    def _is_worth_reading(self) -> NDArray[np.bool_]:
+        """What was said twice is read once, and a heading is read with what stands under it."""
         places = {(e.role, e.passage.text): place for place, e in enumerate(self.entries)}
-        return np.isin(np.arange(len(self.entries)), list(places.values()))
+        headings = {
+            place
+            for place, (one, under) in enumerate(pairwise(e.passage for e in self.entries))
+            if under.heading and not one.cells and under.heading.endswith(one.wording[:-1])
+        }
+        return np.isin(np.arange(len(self.entries)), list({*places.values()} - headings))
+
+    @cached_property
+    def _is_retold(self) -> NDArray[np.bool_]:
+        """Beside sources, the assistant's earlier words would crowd out what they came from."""
+        has_sources = any(one.item.standing in ("source", "tool_result") for one in self.entries)
+        return np.array([has_sources and one.role == "assistant" for one in self.entries], bool)
 
     @cached_property
     def _always(self) -> list[int]:

@@ -130,6 +130,8 @@ class EvidenceList:
 
     `has_documents` says that this turn came with documents, or with a place for them that
     retrieval left empty. `question` is the user's last turn, less any documents in it.
+    `has_tools` says that every call of the assistant is known: the conversation shows or offers
+    tools, or the caller said that it has none.
     """
 
     items: tuple[Item, ...]
@@ -137,6 +139,7 @@ class EvidenceList:
     has_documents: bool
     has_tool_results: bool
     question: str | None
+    has_tools: bool = False
 
     @property
     def has_sources(self) -> bool:

@@ -1,14 +1,15 @@
 """Choose a claim's passages, and say where each of its words and values stands in them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from enum import IntEnum
 
-from halu_guard.evidence.derivations import Derivation, derive
-from halu_guard.evidence.index import Index
+from halu_guard.evidence.derivations import Derivation, Surroundings, derive
+from halu_guard.evidence.index import Index, Terms
 from halu_guard.text.citations import without_marks
 from halu_guard.text.exact import Exact, find_exact
+from halu_guard.text.intent import expresses
 from halu_guard.text.sentences import Range
 from halu_guard.text.spoken import spoken
 from halu_guard.text.values import Value, find_values, in_english_notation
@@ -17,6 +18,7 @@ from halu_guard.text.words import find_words
 _WEIGHT_OF_CONTEXT = 0.6
 _WEIGHT_OF_QUESTION = 0.15
 _WEIGHT_OF_VALUES = 1.5
+_WEIGHT_OF_IDS = 2.0
 _NEAR_PASSAGES = 4
 
 
@@ -56,6 +58,7 @@ class Match:
 
     `read` are places in the index, best first. `sums` are the calculations for its values.
     `missing` are the ids, addresses and names in code that no evidence holds, in the claim's text.
+    `settled` are its values that the evidence gives, or that follow from it.
     """
 
     context: str
@@ -64,6 +67,7 @@ class Match:
     marks: list[tuple[int, int, Mark]]
     sums: list[Derivation]
     missing: list[Exact]
+    settled: Sequence[Value] = ()
 
     def marked(self, *marks: Mark) -> list[Range]:
         """The ranges with any of these marks."""
@@ -71,9 +75,20 @@ class Match:
 
 
 def match_claim(
-    index: Index, text: str, statement: str, context: str, question: str, locale: str | None = None
+    index: Index,
+    text: str,
+    statement: str,
+    context: str,
+    question: str,
+    locale: str | None = None,
+    *,
+    earlier: Sequence[Value] = (),
+    select: Callable[[Index, Terms, str], list[int]] = Index.select,
 ) -> Match:
-    """`text` is the claim as it was written, and `statement` the same without markup."""
+    """`text` is the claim as it was written, and `statement` the same without markup.
+
+    `earlier` are the `settled` values of the reply's earlier claims, for a total to be made of.
+    """
     statement = in_english_notation(without_marks(statement), locale)
     statement, context = (spoken(one, weekdays=False) for one in (statement, context))
     exacts = [(one, index.with_exact(one)) for one in find_exact(text)]
@@ -91,13 +106,20 @@ def match_claim(
     # A wrong value in the sentence before is no fault of this one.
     for value in sorted((v for v, places in around if not places), key=lambda v: -v.start):
         context = context[: value.start] + context[value.end :].lstrip()
-    terms = [(_WEIGHT_OF_VALUES, places) for _, places in (*exacts, *values)]
+    # An id says which record is meant, so that another record's value does not pass for its own.
+    named = [*(places for _, places in exacts), *map(index.with_exact, find_exact(context))]
+    terms = [(_WEIGHT_OF_IDS, places) for places in named]
+    terms += [(_WEIGHT_OF_VALUES, places) for _, places in values]
     terms += [(_WEIGHT_OF_CONTEXT, places) for _, places in around]
-    weights = dict.fromkeys(_stems(question[-300:]), _WEIGHT_OF_QUESTION)
+    # "I could not find that" is about whatever was asked.
+    asked = _WEIGHT_OF_CONTEXT if expresses(statement, "refusal") else _WEIGHT_OF_QUESTION
+    weights = dict.fromkeys(_stems(question[-300:]), asked)
     weights |= dict.fromkeys(_stems(context), _WEIGHT_OF_CONTEXT)
     weights |= dict.fromkeys(_stems(statement), 1.0)
     terms += [(weight, index.holding.get(stem, [])) for stem, weight in weights.items()]
-    read = index.select(terms, statement)
+    read = select(index, terms, statement)
+    rest = (index.rest_of_record(read, places) for _, places in values)
+    read += [place for place in dict.fromkeys(rest) if place is not None][:1]
     where = _Where(index, read)
     marks = [
         (word.start, word.end, where.word(index.holding.get(word.stem, [])))
@@ -109,7 +131,7 @@ def match_claim(
     sums = []
     for value, places in values:
         mark = where.value(places)
-        found = where.derived(value, holding) if mark >= Mark.VALUE_NOT_BACKED else None
+        found = where.derived(value, holding, earlier) if mark >= Mark.VALUE_NOT_BACKED else None
         if found and found.outcome == "other":
             mark = Mark.VALUE_MISCALCULATED
             sums.append(found)
@@ -119,7 +141,9 @@ def match_claim(
             holding.append(value)
         marks.append((value.start, value.end, mark))
     missing = [one for one, places in exacts if one.is_sure and not where.is_given(places)]
-    return Match(context, statement, read, marks, sums, missing)
+    own = {(start, end) for start, end, mark in marks if mark not in UNBACKED}
+    settled = [value for value, _ in values if (value.start, value.end) in own]
+    return Match(context, statement, read, marks, sums, missing, settled)
 
 
 def carried(ranges: Sequence[Range], one: str, other: str) -> list[Range]:
@@ -172,7 +196,9 @@ class _Where:
     def is_given(self, places: Sequence[int]) -> bool:
         return any(self._index.entries[place].role != "assistant" for place in places)
 
-    def derived(self, value: Value, own: Sequence[Value]) -> Derivation | None:
+    def derived(
+        self, value: Value, own: Sequence[Value], earlier: Sequence[Value]
+    ) -> Derivation | None:
         index, near = self._index, self._ranked[:_NEAR_PASSAGES]
         places = [*near[:1], *sorted(self._turns)[-4:], *near, *sorted(self._best)]
         passages = [index.entries[place].passage for place in dict.fromkeys(places)]
@@ -180,4 +206,5 @@ class _Where:
             id(rows): rows for p in self._ranked[: 2 * _NEAR_PASSAGES] if (rows := index.table(p))
         }
         lists = [[entry.passage for entry in table] for table in tables.values()]
-        return derive(value, own, passages, lists, index.today)
+        far = [one.passage for one in reversed(index.entries) if one.can_back and one.passage.cells]
+        return derive(value, Surroundings(own, passages, lists, earlier, far, index.today))

@@ -19,7 +19,9 @@ _SHORTEST = 14
 _LONG_TEXT = 200
 _HEADING = re.compile(r"(?:\[\d+\] )?#{1,6} +(.{1,80})|(?:Title: ?)(.{1,80})")
 _ITEM = re.compile(r"[-*•] |\d{1,2}[.)] ")
-_NAMING_KEY = re.compile(r"(?:^| )(?:id|name|title|number|no|ref|reference|code|sku|key|zip)$")
+_NAMING_KEY = re.compile(
+    r"(?:^| )(?:id|name|title|number|no|ref|reference|code|sku|key|zip|address\d?|phone)$"
+)
 _PLAIN_NUMBER = re.compile(r"-?\d{1,9}(?:\.\d+)?")
 _WRAPPERS = frozenset("attributes data properties result results fields output response".split())
 

@@ -33,7 +33,7 @@ def changed_keys(old: Record, new: Record) -> set[str]:
     """The keys whose values `new` replaces: none, if it only shares an id with `old`."""
     then, now = old.fields, new.fields
     shared = then.keys() & now.keys()
-    changed = {key for key in shared if then[key] != now[key]}
+    changed = {key for key in shared if now[key] not in (then[key], "unknown")}
     a, b = old.item.call, new.item.call
     asks_else = a and b and a.name == b.name and a.arguments != b.arguments
     if old.item is new.item or (asks_else and "status" not in changed):

@@ -35,6 +35,11 @@ class Judgement:
     action: float | None = None
     words: tuple[tuple[int, int, float], ...] = ()
 
+    @property
+    def doubt(self) -> float:
+        """The probability of either fault."""
+        return min(self.unsupported + self.contradicted, 1.0)
+
 
 class Judge:
     """`nli` as it is, or with the `trained` weights that make it the trained judge."""

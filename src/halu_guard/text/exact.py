@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, cast
 
+from halu_guard.text.words import plain_signs
+
 Form = Literal["link", "email", "phone", "id", "code"]
 
 _EXACT = re.compile(
@@ -92,6 +94,7 @@ class Exact:
 
 def find_exact(text: str) -> list[Exact]:
     """Each in order, sure or not. `text` still has its Markdown, so the targets of links count."""
+    text = plain_signs(text)
     found = list(filter(None, map(_judged, _EXACT.finditer(text))))
     names = [
         exact(text, *name.span(), "code")

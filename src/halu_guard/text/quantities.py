@@ -25,6 +25,7 @@ MONTHS = (
 DAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split()
 
 _MONTH = "|".join(MONTHS) + r"|(?:Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sept?|Oct|Nov|Dec)\b\.?"
+_SHORT_DAY = r"Mon|Tues?|Wed|Thu(?:rs?)?|Fri|Sat|(?<![Tt]he )Sun(?! [A-Z][a-z])|MON|TUE|WED|THU|FRI"
 _DAY = r"(?:[12]\d|3[01]|0?[1-9])(?:st|nd|rd|th)?\b"
 _WORD = "|".join(sorted(_WORDS, key=len, reverse=True))
 _SCALE = "|".join(_SCALES)
@@ -35,7 +36,7 @@ _QUANTITY = re.compile(
     rf"|(?P<day_first>{_DAY}) (?:of )?(?P<month_last>{_MONTH})(?![a-z])"
     rf"|(?P<month_first>{_MONTH}) (?P<day_last>{_DAY})(?![,.:]\d)"
     rf"|(?P<month>(?-i:{_MONTH}))(?![a-z])"
-    rf"|(?P<weekday>{'|'.join(DAYS)})s?\b"
+    rf"|(?P<weekday>{'|'.join(DAYS)}|(?-i:{_SHORT_DAY}))s?\b"
     rf"|(?P<hour>1[0-2]|0?\d)(?:[:.](?P<minute>[0-5]\d))? ?(?P<half>[ap])\.?m\b"
     rf"|(?P<hour24>2[0-4]|[01]?\d):(?P<minute24>[0-5]\d)(?::[0-5]\d)?(?!\d)"
     rf"|(?P<named_time>noon|midnight)\b"

@@ -5,11 +5,15 @@ from datetime import UTC, date, datetime
 from http import HTTPStatus
 
 from halu_guard.text.quantities import DAYS, MONTHS
-from halu_guard.text.words import spaced
+from halu_guard.text.words import plain_signs, spaced
 
 _ISO = re.compile(
     r"(?<![\w/=-])(\d{4}-\d\d-\d\d)"
-    r"(?:[T ](\d\d:\d\d)(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d)?)?(?![\w/])"
+    # Without seconds, "13:00-15:00" is a stretch of time and no time zone.
+    r"(?:[T ](\d\d:\d\d)(?::\d\d(?:\.\d+)?(?:-\d\d:\d\d)?)?(?:Z|\+\d\d:\d\d)?)?(?![\w/])"
+)
+_PYTHON_DATE = re.compile(
+    r"datetime\.date(?:time)?\((\d{4}), (\d\d?), (\d\d?)(?:, (\d\d?), (\d\d?)[^()]*)?\)"
 )
 _CLOCK = re.compile(r"(?<![\w:.+])([01]?\d|2[0-3]):([0-5]\d)(?::00)?(?![\w:]| ?[ap]\.?m\b)", re.I)
 _SLOPPY_HOURS = re.compile(r"(\d\d?):(\d\d?) ?- ?(\d\d?):(\d\d?)")
@@ -55,7 +59,13 @@ def spoken(text: str, today: date | None = None, *, weekdays: bool = True) -> st
             said += f" ({near})"
         return f"{said} at {match[2]}" if match[2] else said
 
+    text = _PYTHON_DATE.sub(_as_iso, plain_signs(text))
     return " ".join(spaced(_ISO.sub(in_words, text)).split())
+
+
+def _as_iso(match: re.Match[str]) -> str:
+    form = "{}-{:0>2}-{:0>2} {:0>2}:{:0>2}" if match[4] else "{}-{:0>2}-{:0>2}"
+    return form.format(*match.groups())
 
 
 def _clock(match: re.Match[str]) -> str:

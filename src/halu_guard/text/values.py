@@ -27,6 +27,7 @@ _TODAY = re.compile(
 )
 _DATE_PARTS = ("weekday", "month", "day", "year")
 _JOINS_DATE = re.compile(r",? ?\(?(?:the )?")
+_YEAR_KEY = re.compile(r"\b(?:year|fy|date|since|born|founded|built|season|released?)\b", re.I)
 _LEAP_YEAR = 2000
 _DAY_NUMBER = re.compile(r"(?:[12]\d|3[01]|0?[1-9])(st|nd|rd|th)?")
 _JOINS_DAYS = re.compile(r" ?(?:-|–|to|through|until|and|or) ?(?:the )?")
@@ -73,7 +74,7 @@ class Value:
         if self.parts or known.parts:
             # "2024" and the "3" of "3 to 8 June" can be read either way.
             parts, (number, *_) = dict(self.parts or known.parts), self.readings or known.readings
-            if self.parts:
+            if self.parts or parts.keys() == {"year"}:
                 return parts == {"year": number.written}
             part = "day" if self.is_ordinal else "year"
             return number.dimension == "number" and number.written == parts.get(part)
@@ -89,6 +90,8 @@ def find_values(text: str, label: str = "", today: date | None = None) -> list[V
     quantities = find_quantities(bare)
     values: list[Value] = []
     for quantity in quantities:
+        if label and quantity.dimension == "year" and _is_amount(text, label):
+            quantity = replace(quantity, dimension="number", step=1)
         if quantity.dimension in _DATE_PARTS:
             values.append(_with_part(text, quantity, values))
         elif not _REFERENCE.search(text, max(quantity.start - 12, 0), quantity.start):
@@ -138,6 +141,11 @@ def in_english_notation(text: str, locale: str | None) -> str:
         return number[0].translate(_SWAPPED)
 
     return _NUMBER.sub(converted, text)
+
+
+def _is_amount(field: str, label: str) -> bool:
+    """A field of four digits is a year only where its key says so."""
+    return field.isdigit() and not _YEAR_KEY.search(label)
 
 
 def _with_part(text: str, quantity: Quantity, earlier: list[Value]) -> Value:

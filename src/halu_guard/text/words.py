@@ -13,6 +13,7 @@ from spacy.lang.en.stop_words import STOP_WORDS
 _WORD = re.compile(r"[\u3400-\u9fff]|(?:[^\W_\u3400-\u9fff][\u0300-\u036f]*)+(?:['’][a-z]{1,2}\b)?")
 _JOINT = re.compile(r"(?<=[^\s_])_(?=[^\s_])")
 _SPLIT_CONTRACTION = re.compile(r"(?<=\w) ['’] (?=(?:m|s|t|re|ve|ll|d)\b)")
+_SIGNS = str.maketrans("\u2010\u2011\u00a0\u202f\u2009", "--   ")
 _NEGATIONS = frozenset(
     "no not never none nor neither without cannot lack lacks lacking unavailable".split()
     + list("不没未无")
@@ -39,6 +40,11 @@ def find_words(text: str) -> list[Word]:
 def spaced(text: str) -> str:
     """Write "in_transit" as words, which the models read better. Offsets do not move."""
     return _JOINT.sub(" ", text)
+
+
+def plain_signs(text: str) -> str:
+    """Some LLMs write hyphens and spaces that do not break. Offsets do not move."""
+    return text.translate(_SIGNS)
 
 
 def rejoined(text: str) -> str:

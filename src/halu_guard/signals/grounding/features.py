@@ -49,11 +49,14 @@ def features_of(judged: Judged) -> dict[str, float]:
     features["absent_share_on_record"] = features["absent_share"] * features["on_record"]
     if judged.judgement:
         features |= _of_judge(judged.judgement, features["absent_share"])
+    if judged.deed and (deed := judged.deed.judgement):
+        doubt = logit(deed.doubt)
+        features |= {"undone": max(doubt, 0), "done": max(-doubt, 0)}
     return {name: float(value) for name, value in features.items()}
 
 
 def _of_judge(judgement: Judgement, absent_share: float) -> dict[str, float]:
-    fault = min(judgement.unsupported + judgement.contradicted, 1.0)
+    fault = judgement.doubt
     features = {
         "fault": logit(fault),
         "denied": logit(judgement.contradicted),

@@ -10,6 +10,7 @@ from halu_guard.evidence.matching import UNBACKED, Mark, carried
 from halu_guard.schema.report import Evidence, Kind, Notice, Span
 from halu_guard.signals.base import Finding, Reading
 from halu_guard.signals.grounding.features import features_of
+from halu_guard.text.intent import expresses
 from halu_guard.text.words import find_words
 
 _SHOWN_PASSAGES = 3
@@ -52,14 +53,16 @@ class Grounding:
 def finding_of(judged: Judged) -> GroundingFinding:
     """All that is known of one claim."""
     match, judgement, features = judged.match, judged.judgement, features_of(judged)
-    cited = _cited(judged)
-    doubt = judgement.unsupported + judgement.contradicted if judgement else None
+    cited, deed = _cited(judged), judged.deed
     is_entailed = judgement is not None and judgement.supported >= 0.5 and bool(cited)
+    kind, pointing = _kind(judged, cited, features), judged
+    if deed and deed.judgement and deed.judgement.doubt >= 0.5:
+        kind, cited, pointing, is_entailed = "false_action", _nearest_result(deed), deed, False
     return GroundingFinding(
-        value=features["absent_share"] if doubt is None else min(doubt, 1.0),
-        kind=_kind(judged, cited, features),
+        value=judgement.doubt if judgement else features["absent_share"],
+        kind=kind,
         evidence=[_quoted(entry, match.statement) for entry in cited],
-        spans=_spans(judged),
+        spans=_spans(pointing),
         features=features,
         is_entailed=is_entailed and not (match.missing or match.marked(*UNBACKED)),
         is_invented=bool(match.missing),
@@ -92,6 +95,13 @@ def _cited(judged: Judged) -> list[Entry]:
     return records[:_SHOWN_PASSAGES]
 
 
+def _nearest_result(deed: Judged) -> list[Entry]:
+    """How the call ended that comes nearest to a claimed action."""
+    read = [deed.index.entries[place] for place in deed.match.read]
+    own = [one for one in read if one.item is read[0].item and one.item.standing == "tool_result"]
+    return ([one for one in own if one.role != "call"] or own)[:_SHOWN_PASSAGES]
+
+
 def _kind(judged: Judged, cited: list[Entry], features: dict[str, float]) -> Kind:
     judgement = judged.judgement
     if judgement and judgement.action is not None:
@@ -99,6 +109,8 @@ def _kind(judged: Judged, cited: list[Entry], features: dict[str, float]) -> Kin
         marks = [mark for *_, mark in judged.match.marks]
         is_foreign = set(marks) == {Mark.WORD_ABSENT} and not judged.claim.question
         is_denied = judgement.contradicted > judgement.unsupported and not is_foreign
+        # "The documents do not say" can be wrong in one way only.
+        is_denied = is_denied or expresses(judged.match.statement, "refusal")
     elif judgement:
         # A plain NLI model also takes a text on something else for a denial.
         is_denied = judgement.contradicted > judgement.unsupported and features["best_share"] > 0

@@ -14,17 +14,14 @@ from halu_guard.models.nli import Classifier
 from halu_guard.models.precision import floats_of, pick_dtype
 from halu_guard.schema.files import write_whole
 from halu_guard.schema.settings import BASE_NLI
-from halu_guard.training.judge.examples import Example, examples
+from halu_guard.training.judge.examples import Example, deed_examples, examples
 from halu_guard.training.judge.fitting import Trainer, new_weights
-from halu_guard.training.judge.mix import SHARES, evidences, is_held_out, training_rows
+from halu_guard.training.judge.mix import STAGES, deed_evidences, evidences, is_held_out, training_rows
 
 Progress = Callable[[list[Any], str], Iterable[Any]]
 
 _BATCH = 32
-# Each stage takes this many more claims of each label from an evidence.
-_MORE = (0, 2, 0, 0)
-# The share of the full rate at which each stage begins and ends.
-_RATES = ((1, 1), (1, 0), (0.7, 0.7), (0.7, 0))
+_DEEDS = 2
 _WARM_UP = 25
 _SAVED_EVERY = 20
 _KEPT_EVERY = 320
@@ -51,7 +48,7 @@ def train_judge(
     torch.set_num_threads(1)
     try:
         with ThreadPoolExecutor(threads if device == "cpu" else 1) as pool:
-            for stage in range(reached[0], len(_RATES)):
+            for stage in range(reached[0], len(STAGES)):
                 every = stage_examples(stage, data, everyday, models, progress)
                 steps = list(range(-(-len(every) // _BATCH)))
                 for step in progress(steps[reached[1] :], f"Judge, stage {stage + 1}"):
@@ -74,19 +71,19 @@ def stage_examples(
 ) -> list[Example]:
     """In the order of training. A fault stays beside the sentence that it was made from."""
     groups = []
-    for name, share in progress(list(SHARES.items()), "Examples"):
-        if count := share.evidences[stage]:
-            chance = random.Random(f"{name} {stage}")
-            rows = [row for row in training_rows(name, data, everyday) if not is_held_out(row)]
-            chosen = evidences(name, rows, count, chance)
-            most = (share.most[0] + _MORE[stage], share.most[1] + _MORE[stage])
-            groups += [examples(own, most, chance, models.embedder) for own in chosen]
+    for name, (count, *most) in progress(list(STAGES[stage].shares.items()), "Examples"):
+        chance = random.Random(f"{name} {stage}")
+        rows = [row for row in training_rows(name, data, everyday) if not is_held_out(row)]
+        chosen = evidences(name, rows, count, chance)
+        groups += [examples(own, (most[0], most[1]), chance, models.embedder) for own in chosen]
+        if name in STAGES[stage].deeds:
+            groups += [deed_examples(own, _DEEDS, chance) for own in deed_evidences(rows, chance)]
     random.Random(stage).shuffle(groups)
     return [example for group in groups for example in group]
 
 
 def _rate(stage: int, step: int, steps: int) -> float:
-    first, last = _RATES[stage]
+    first, last = STAGES[stage].rates
     warmth = min((step + 1) / _WARM_UP, 1) if first == last else 1
     return warmth * (first + (last - first) * step / steps)
 

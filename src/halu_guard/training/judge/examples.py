@@ -4,13 +4,16 @@ import json
 import random
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from halu_guard.annotate.claims import Claim, all_statements
 from halu_guard.annotate.evidence import collect_evidence
+from halu_guard.annotate.judged import match_claims, match_deed
+from halu_guard.evidence.deeds import deed_question
 from halu_guard.evidence.index import Index
-from halu_guard.evidence.matching import Match, carried, match_claim
+from halu_guard.evidence.items import EvidenceList
+from halu_guard.evidence.matching import UNBACKED, Match, carried
 from halu_guard.evidence.questions import question_of
 from halu_guard.models.embedder import Embedder
 from halu_guard.models.judge_network import Question
@@ -35,13 +38,17 @@ _EVIDENCE_KEYS = ("prompt", "history", "sources")
 
 @dataclass(frozen=True)
 class Labelled:
-    """A claim of a row. `faults` are ranges of its text. None is what is not known."""
+    """A claim of a row. `faults` are ranges of its text. None is what is not known.
+
+    `before` are the reply's claims that precede it.
+    """
 
     claim: Claim
     allowed: Allowed
     is_action: bool | None = None
     faults: tuple[Range, ...] | None = ()
     kind: str = ""
+    before: tuple[Claim, ...] = ()
 
     @property
     def is_faulty(self) -> bool:
@@ -74,7 +81,8 @@ def labelled_claims(rows: Sequence[Row], question: str | None) -> list[Labelled]
         claims = all_statements(row["response"], question)
         new = [claim for claim in claims if (claim.context, claim.statement) not in found]
         for one in _labelled(row, claims, new):
-            found.setdefault((one.claim.context, one.claim.statement), one)
+            before = tuple(claim for claim in claims if claim.start < one.claim.start)
+            found.setdefault((one.claim.context, one.claim.statement), replace(one, before=before))
     return list(found.values())
 
 
@@ -82,25 +90,52 @@ def examples(
     rows: Sequence[Row], most: tuple[int, int], chance: random.Random, embedder: Embedder | None
 ) -> list[Example]:
     """A random choice of at `most` so many clean and so many faulty claims."""
-    known = {key: rows[0].get(key) for key in _EVIDENCE_KEYS}
-    evidence = collect_evidence(Exchange.parse({"response": "", **known}))
+    evidence = _evidence_of(rows[0])
     claims = labelled_claims(rows, evidence.question)
     clean, faulty = ([one for one in claims if one.is_faulty == f] for f in (False, True))
     faulty = chance.sample(faulty, min(len(faulty), most[1]))
     # A fault teaches most beside the sentence that it was made from.
     twins = {one.claim.start for one in faulty if one.kind}
+    twins |= {one.claim.start for one in clean if one.is_action and one.allowed == CLEAN}
     clean = sorted(chance.sample(clean, len(clean)), key=lambda one: one.claim.start not in twins)
-    index, found = Index(evidence.items, embedder), []
+    index, question, found = Index(evidence.items, embedder), evidence.question or "", []
     # One clean claim is any at all, or a sentence that needs no evidence would seldom be chosen.
     kept, rest = clean[: most[0] - 1], clean[most[0] - 1 :]
     kept += chance.sample(rest, min(len(rest), 1))
     for one in sorted([*kept, *faulty], key=lambda one: one.claim.start):
         claim = one.claim
-        context = claim.question or claim.context
-        match = match_claim(index, claim.text, claim.statement, context, evidence.question or "")
+        (match,) = match_claims([claim], index, question)
+        if match.marked(*UNBACKED):
+            *_, match = match_claims([*one.before, claim], index, question)
+        # Nobody labelled the real agents' replies, and some of them do invent an id.
+        if match.missing and one.allowed == CLEAN:
+            continue
         faults = None if one.faults is None else carried(one.faults, claim.text, match.statement)
         found.append(Example(one, match, question_of(match, index), faults))
     return found
+
+
+def deed_examples(rows: Sequence[Row], most: int, chance: random.Random) -> list[Example]:
+    """At `most` so many true and so many false claims of an action, beside the calls alone."""
+    evidence = _evidence_of(rows[0])
+    claims = labelled_claims(rows, evidence.question)
+    true = [replace(c, allowed=SUPPORTED) for c in claims if c.is_action and not c.is_faulty]
+    false = [one for one in claims if one.is_action and one.is_faulty]
+    chosen = [c for some in (true, false) for c in chance.sample(some, min(len(some), most))]
+    index, found = Index(evidence.items), []
+    for one in chosen:
+        match = match_deed(one.claim, index, evidence.question or "")
+        faults = carried(one.faults or (), one.claim.text, match.statement)
+        is_whole = sum(end - start for start, end in faults) >= 0.9 * len(match.statement)
+        # Only claims of an action are asked this way, which would give that answer away.
+        one = replace(one, is_action=None)
+        found.append(Example(one, match, deed_question(match, index), None if is_whole else faults))
+    return found
+
+
+def _evidence_of(row: Row) -> EvidenceList:
+    known = {key: row.get(key) for key in _EVIDENCE_KEYS}
+    return collect_evidence(Exchange.parse({"response": "", **known}))
 
 
 def _labelled(row: Row, claims: list[Claim], new: list[Claim]) -> Iterator[Labelled]:
@@ -128,7 +163,7 @@ def _labelled(row: Row, claims: list[Claim], new: list[Claim]) -> Iterator[Label
 
 def _clean(row: Row, claim: Claim) -> Labelled:
     if "asides" not in row:
-        return Labelled(claim, CLEAN)
+        return Labelled(claim, CLEAN, bool(_within(row.get("actions", ()), claim)) or None)
     is_aside, acts = (bool(_within(row[key], claim)) for key in ("asides", "actions"))
     if is_aside:
         is_outside = row["task"] == "chat" and not claim.statement.endswith("?")

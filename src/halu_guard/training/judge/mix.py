@@ -4,9 +4,10 @@ import gzip
 import json
 import random
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import get_args
 
 from halu_guard.schema.errors import InputError
 from halu_guard.training.judge.examples import Row, by_evidence
@@ -18,6 +19,7 @@ from halu_guard.training.judge.planting import (
     without_sources,
 )
 from halu_guard.training.judge.scenarios import scenario_rows
+from halu_guard.training.judge.undoing import Undoing, undone, with_actions, with_lookup
 
 _HELD_OUT = 8
 
@@ -26,38 +28,66 @@ _ALL = 10**6
 
 
 @dataclass(frozen=True)
-class Share:
-    """What a set gives: so many `evidences` to each stage, each with at `most` so many clean and
-    faulty claims. `plants` faults are planted in each of its replies.
+class Stage:
+    """A part of the course, whose rate of learning runs between two shares of the full one.
+
+    `shares` has for each set how many evidences it gives, and how many clean and how many faulty
+    claims of each at most. The sets in `deeds` give their claimed actions beside the calls alone.
     """
 
-    evidences: tuple[int, int, int, int]
-    most: tuple[int, int]
-    plants: int = 0
+    rates: tuple[float, float]
+    shares: Mapping[str, tuple[int, int, int]]
+    deeds: tuple[str, ...] = ()
 
 
-# "scenarios" are those of `everyday` in the compact format. Every second stage leans on them.
-SHARES = {
-    "everyday": Share((_ALL, 0, 0, 0), (4, 4)),
-    "scenarios": Share((0, _ALL, 0, 0), (5, 4)),
-    "ragtruth": Share((520, 450, 420, 0), (3, 3)),
-    "ragbench": Share((300, 330, 600, 0), (2, 2)),
-    "faithjudge": Share((40, 210, _ALL, 0), (6, 4)),
-    "tau_agents": Share((150, 400, 0, 0), (4, 1), plants=1),
-    "sgd": Share((120, 280, 0, 0), (2, 1), plants=1),
-    "infotabs": Share((150, 100, 60, 0), (2, 2)),
-    "summedits": Share((_ALL, _ALL, 0, 0), (6, 6)),
-    "d2t_eval": Share((70, 30, 40, 0), (3, 2)),
-    "ci_tod": Share((80, 120, 0, 0), (1, 1)),
-    "tatqa": Share((40, 70, 0, 0), (1, 1), plants=1),
-    "sharc": Share((60, 120, 200, 0), (1, 1)),
-}
+# "scenarios" are those of `everyday` in the compact format, less the "aimed" ones.
+_AIMED = ("deeds-", "memory-", "rules-")
+STAGES = (
+    Stage(
+        (1, 1),
+        {
+            **{"everyday": (_ALL, 4, 4), "ragtruth": (520, 3, 3), "ragbench": (300, 2, 2)},
+            **{"faithjudge": (40, 3, 2), "tau_agents": (150, 4, 1), "sgd": (120, 2, 1)},
+            **{"infotabs": (150, 2, 2), "summedits": (_ALL, 6, 6), "d2t_eval": (70, 3, 2)},
+            **{"ci_tod": (80, 1, 1), "tatqa": (40, 1, 1), "sharc": (60, 1, 1)},
+        },
+    ),
+    Stage(
+        (1, 0),
+        {
+            **{"scenarios": (_ALL, 7, 6), "ragtruth": (450, 5, 5), "ragbench": (330, 4, 4)},
+            **{"faithjudge": (210, 5, 4), "tau_agents": (400, 6, 3), "sgd": (280, 4, 3)},
+            **{"infotabs": (100, 4, 4), "summedits": (_ALL, 8, 8), "d2t_eval": (30, 5, 4)},
+            **{"ci_tod": (120, 3, 3), "tatqa": (70, 3, 3), "sharc": (120, 3, 3)},
+        },
+    ),
+    Stage(
+        (0.7, 0.7),
+        {
+            **{"ragtruth": (420, 3, 3), "ragbench": (600, 2, 2), "faithjudge": (_ALL, 6, 4)},
+            **{"infotabs": (60, 2, 2), "d2t_eval": (40, 3, 2), "sharc": (200, 1, 1)},
+        },
+    ),
+    Stage(
+        (0.7, 0),
+        {
+            **{"aimed": (_ALL, 4, 5), "scenarios": (1200, 2, 2), "everyday": (_ALL, 3, 2)},
+            **{"ragtruth": (200, 3, 2), "ragbench": (220, 2, 1), "faithjudge": (120, 5, 2)},
+            **{"tau_agents": (420, 3, 1), "sgd": (160, 2, 1), "ci_tod": (100, 1, 1)},
+            **{"tatqa": (60, 1, 1), "sharc": (80, 1, 1), "infotabs": (30, 2, 2)},
+        },
+        deeds=("aimed", "scenarios", "everyday", "tau_agents"),
+    ),
+)
+# These have no faults marked, so one is planted in each reply.
+_PLANTED = ("tau_agents", "sgd", "tatqa")
 # The held-out scenarios or replies of each set that the head and the threshold are fitted to.
 FOR_THE_HEAD = {
     **{"everyday": 100, "scenarios": 100, "ragtruth": 160, "ragbench": 160},
     **{"faithjudge": 100, "tau_agents": 100, "sgd": 150},
 }
 _MISLED = 0.05
+_LOOKED_UP = 0.03
 _ANSWERS = 6
 
 
@@ -68,8 +98,9 @@ def is_held_out(row: Row) -> bool:
 
 def training_rows(name: str, data: Path, everyday: Path) -> list[Row]:
     """All rows of a set's training file. `everyday` is that folder of the checkout."""
-    if name == "scenarios":
+    if name in ("scenarios", "aimed"):
         files = sorted(everyday.glob("scenarios/*.toml"))
+        files = [file for file in files if file.name.startswith(_AIMED) == (name == "aimed")]
         return [row for file in files for row in scenario_rows(file)]
     path = (everyday if name == "everyday" else data / name) / "train.jsonl.gz"
     if not path.is_file():
@@ -77,6 +108,8 @@ def training_rows(name: str, data: Path, everyday: Path) -> list[Row]:
     with gzip.open(path, "rt", encoding="utf-8") as lines:
         # The judge reads English.
         rows = [row for row in map(json.loads, lines) if row.get("task") != "languages"]
+    if name == "tau_agents":
+        return list(map(with_actions, rows))
     if name == "ci_tod":
         return [row for row in rows if row["kbi"] or not row["label"]]
     return rows
@@ -93,9 +126,20 @@ def evidences(name: str, rows: Sequence[Row], count: int, chance: random.Random)
         groups.sort(key=lambda group: group[0]["task"] == "QA")
     if name == "faithjudge":
         return [_with_hints(group, chance) for group in groups[:count]]
-    if name == "scenarios":
+    if name in ("scenarios", "aimed"):
         return [_varied(group, chance.choice(groups), chance) for group in groups[:count]]
     return [[*group, *_planted(name, group, rows, chance)] for group in groups[:count]]
+
+
+def deed_evidences(rows: Sequence[Row], chance: random.Random) -> Iterator[list[Row]]:
+    """Each exchange that claims an action, as it is, and with its deciding call undone."""
+    for group in by_evidence(rows):
+        if any(row.get("actions") or "action" in row.get("fault", "") for row in group):
+            yield group
+            if row := undone(group[0], chance.choice(get_args(Undoing)), chance):
+                yield [row]
+        elif group[0].get("sources") and chance.random() < _LOOKED_UP:
+            yield [with_lookup(group[0], chance)]
 
 
 def held_out_rows(name: str, data: Path, everyday: Path, count: int) -> list[Row]:
@@ -103,7 +147,7 @@ def held_out_rows(name: str, data: Path, everyday: Path, count: int) -> list[Row
     chance = random.Random(name)
     rows = [row for row in training_rows(name, data, everyday) if is_held_out(row)]
     rows = [row for row in rows if row["task"] != "chat" and row.get("after_tool", True)]
-    if name in ("everyday", "scenarios"):
+    if name in ("everyday", "scenarios", "aimed"):
         groups = by_evidence(row for row in rows if "reworded" not in row)
         return [row for group in groups[:: 1 + len(groups) // count] for row in group[:5]]
     chosen = chance.sample(rows, min(count, len(rows)))
@@ -139,10 +183,9 @@ def _has_faults(group: Sequence[Row]) -> bool:
 def _planted(
     name: str, group: Sequence[Row], rows: Sequence[Row], chance: random.Random
 ) -> Iterator[Row]:
-    for row in group:
-        for _ in range(SHARES[name].plants):
-            if name == "sgd":
-                faulty = with_other_slot(row, chance.sample(rows, min(400, len(rows))), chance)
-            else:
-                faulty = planted(row, chance)
-            yield from filter(None, [faulty])
+    for row in group if name in _PLANTED else ():
+        if name == "sgd":
+            faulty = with_other_slot(row, chance.sample(rows, min(400, len(rows))), chance)
+        else:
+            faulty = planted(row, chance)
+        yield from filter(None, [faulty])
