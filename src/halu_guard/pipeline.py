@@ -3,7 +3,7 @@
 from halu_guard.annotate.analysis import Analysis
 from halu_guard.annotate.claims import find_claims, left_out
 from halu_guard.annotate.evidence import collect_evidence
-from halu_guard.annotate.judged import judge_claims
+from halu_guard.annotate.judged import judge_reply
 from halu_guard.config import Config
 from halu_guard.schema.exchange import Exchange
 from halu_guard.signals.registry import compared_by, provenance
@@ -28,21 +28,21 @@ def check(value: object, config: Config) -> Assessment:
         exchange, finds_pasted=config.settings.pasted_sources, compares_sources=compares_sources
     )
     claims = find_claims(reply, evidence.question)
-    if not (claims or (compares_sources and evidence.ever_had_sources and reply.strip())):
+    may_be_judged = compares_sources and (evidence.ever_had_sources or evidence.has_tools)
+    if not (claims or (may_be_judged and reply.strip())):
         return Assessment(config.unscored(exchange.id, skipped=left_out(reply, [])))
     language = config.settings.language
     if language == "auto":
         documents = [item.text for item in evidence.documents]
         language = language_of(reply, evidence.question, documents)
     models = config.models(language)
-    # Earlier results cannot make a claim unsupported, but the trained judge reads them best.
-    follows_up = evidence.ever_had_sources and models.has_trained_judge and not exchange.samples
-    judged = []
-    if compares_sources and (evidence.has_sources or follows_up):
+    judged = None
+    if may_be_judged:
         has_own_signals = len(config.signals) > len(config.built_in)
-        judged = judge_claims(reply, evidence, models, keeps_assertions=has_own_signals)
+        judged = judge_reply(exchange, evidence, models, keeps_assertions=has_own_signals)
+    if judged is not None:
         claims = [one.claim for one in judged]
-    analysis = Analysis(exchange, evidence, claims, models, judged)
+    analysis = Analysis(exchange, evidence, claims, models, judged or ())
     if not analysis.found:
         return Assessment(config.unscored(exchange.id, skipped=left_out(reply, [])))
 

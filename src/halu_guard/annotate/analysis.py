@@ -11,7 +11,7 @@ from halu_guard.annotate.evidence import collect_evidence
 from halu_guard.annotate.graph.dependency import DependencyTriples
 from halu_guard.annotate.graph.links import link_claims
 from halu_guard.annotate.graph.triples import Triple
-from halu_guard.annotate.judged import Judged, judge_claims
+from halu_guard.annotate.judged import Judged, judge_reply
 from halu_guard.annotate.short_answers import completed
 from halu_guard.annotate.turns import Node, turn_nodes
 from halu_guard.evidence.items import EvidenceList, Turn
@@ -100,8 +100,7 @@ class Analysis:
 def analyse(exchange: Exchange, models: Models, claims: Sequence[Claim] | None = None) -> Analysis:
     """For training and study, which choose the models, and may have labelled `claims`."""
     evidence = collect_evidence(exchange, finds_pasted=models.settings.pasted_sources)
-    if claims is None and evidence.has_sources:
-        judged = judge_claims(exchange.response, evidence, models)
+    if claims is None and (judged := judge_reply(exchange, evidence, models)) is not None:
         return Analysis(exchange, evidence, [one.claim for one in judged], models, judged)
     found = find_claims(exchange.response, evidence.question) if claims is None else claims
     return Analysis(exchange, evidence, found, models)

@@ -14,6 +14,7 @@ from halu_guard.evidence.matching import Mark, Match, match_claim
 from halu_guard.evidence.questions import for_plain_model, question_of
 from halu_guard.models.bundle import Models
 from halu_guard.models.judge import Judge, Judgement
+from halu_guard.schema.exchange import Exchange
 from halu_guard.text.exact import keyword_arguments
 from halu_guard.text.language import locale_of
 from halu_guard.text.markdown import blocks
@@ -42,6 +43,23 @@ class Judged:
     judgement: Judgement | None = None
     is_code: bool = False
     deed: "Judged | None" = None
+
+
+def judge_reply(
+    exchange: Exchange, evidence: EvidenceList, models: Models, *, keeps_assertions: bool = False
+) -> list[Judged] | None:
+    """`judge_claims`, or None if the reply is left to the signals that need no sources.
+
+    Earlier results cannot make a claim unsupported, but the trained judge reads them best. It also
+    tells whether an assistant that has tools claims to have used them, which outranks samples.
+    """
+    follows_up = models.has_trained_judge and (evidence.ever_had_sources or evidence.has_tools)
+    if not (evidence.has_sources or follows_up):
+        return None
+    judged = judge_claims(exchange.response, evidence, models, keeps_assertions=keeps_assertions)
+    if evidence.has_sources or not exchange.samples or any(one.deed for one in judged):
+        return judged
+    return None
 
 
 def judge_claims(

@@ -48,7 +48,7 @@ def select_calls(index: Index, terms: Terms, _: str) -> list[int]:
         if index.entries[results[0]].role == "call":
             read, results = [*read, results[0]], results[1:]
         # How a call ended stands at the beginning of its result, or at the end of a log.
-        rest = sorted(reversed(results[1:]), key=lambda place: -overlap([place]))
+        rest = sorted(results[1:], key=lambda place: (-overlap([place]), -place))
         for place in [*results[:1], *rest[:_PASSAGES_TRIED]]:
             size = len(index.entries[place].passage.wording)
             if size <= room or place == results[0]:

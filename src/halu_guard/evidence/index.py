@@ -155,7 +155,7 @@ class Index:
         return self._tables.get((id(entry.item), entry.passage.table), [])
 
     def select(self, terms: Terms, statement: str) -> list[int]:
-        """The passages to read, best first, each chosen for the rare terms that those before lack."""
+        """The passages to read, best first. Each has rare terms that those before it lack."""
         count = len(self.entries)
         holds = np.zeros((count, len(terms)), np.float32)
         for column, (_, places) in enumerate(terms):

@@ -16,7 +16,13 @@ from halu_guard.schema.files import write_whole
 from halu_guard.schema.settings import BASE_NLI
 from halu_guard.training.judge.examples import Example, deed_examples, examples
 from halu_guard.training.judge.fitting import Trainer, new_weights
-from halu_guard.training.judge.mix import STAGES, deed_evidences, evidences, is_held_out, training_rows
+from halu_guard.training.judge.mix import (
+    STAGES,
+    deed_evidences,
+    evidences,
+    is_held_out,
+    training_rows,
+)
 
 Progress = Callable[[list[Any], str], Iterable[Any]]
 
@@ -79,7 +85,7 @@ def stage_examples(
         if name in STAGES[stage].deeds:
             groups += [deed_examples(own, _DEEDS, chance) for own in deed_evidences(rows, chance)]
     random.Random(stage).shuffle(groups)
-    return [example for group in groups for example in group]
+    return [example for group in groups for example in group][: STAGES[stage].claims]
 
 
 def _rate(stage: int, step: int, steps: int) -> float:

@@ -20,6 +20,7 @@ from halu_guard.models.judge_network import Question
 from halu_guard.schema.exchange import Exchange
 from halu_guard.text.sentences import Range
 from halu_guard.training.judge.scenarios import BASELESS
+from halu_guard.training.judge.undoing import may_report_action
 
 Row = Mapping[str, Any]
 
@@ -77,12 +78,14 @@ def by_evidence(rows: Iterable[Row]) -> list[list[Row]]:
 def labelled_claims(rows: Sequence[Row], question: str | None) -> list[Labelled]:
     """Each distinct claim whose label is known."""
     found: dict[tuple[str, str], Labelled] = {}
-    for row in sorted(rows, key=lambda row: (row.get("label", 0), "reworded" in row)):
+    rows = sorted(rows, key=lambda row: (row.get("label", 0), "reworded" in row))
+    for row in rows:
         claims = all_statements(row["response"], question)
         new = [claim for claim in claims if (claim.context, claim.statement) not in found]
         for one in _labelled(row, claims, new):
             before = tuple(claim for claim in claims if claim.start < one.claim.start)
-            found.setdefault((one.claim.context, one.claim.statement), replace(one, before=before))
+            one = replace(one, before=before, is_action=_is_action(one, row, rows[0]))
+            found.setdefault((one.claim.context, one.claim.statement), one)
     return list(found.values())
 
 
@@ -120,7 +123,7 @@ def deed_examples(rows: Sequence[Row], most: int, chance: random.Random) -> list
     evidence = _evidence_of(rows[0])
     claims = labelled_claims(rows, evidence.question)
     true = [replace(c, allowed=SUPPORTED) for c in claims if c.is_action and not c.is_faulty]
-    false = [one for one in claims if one.is_action and one.is_faulty]
+    false = [one for one in claims if "action" in one.kind]
     chosen = [c for some in (true, false) for c in chance.sample(some, min(len(some), most))]
     index, found = Index(evidence.items), []
     for one in chosen:
@@ -149,8 +152,7 @@ def _labelled(row: Row, claims: list[Claim], new: list[Claim]) -> Iterator[Label
         # An edit can make the other sentences look wrong, and only one of two may hold its fault.
         if len(edited := [claim for claim in touched if claim in new]) == 1:
             allowed = UNSUPPORTED if kind in BASELESS else CONTRADICTED
-            acts = True if "action" in kind else None
-            yield Labelled(edited[0], allowed, acts, _within(spans, edited[0]), kind)
+            yield Labelled(edited[0], allowed, faults=_within(spans, edited[0]), kind=kind)
     elif hints := row.get("model_spans"):
         # The rest of such a reply may be at fault too.
         hinted = (claim for claim in new if _within(hints, claim))
@@ -163,14 +165,25 @@ def _labelled(row: Row, claims: list[Claim], new: list[Claim]) -> Iterator[Label
 
 def _clean(row: Row, claim: Claim) -> Labelled:
     if "asides" not in row:
-        return Labelled(claim, CLEAN, bool(_within(row.get("actions", ()), claim)) or None)
-    is_aside, acts = (bool(_within(row[key], claim)) for key in ("asides", "actions"))
-    if is_aside:
+        return Labelled(claim, CLEAN)
+    if _within(row["asides"], claim):
         is_outside = row["task"] == "chat" and not claim.statement.endswith("?")
-        return Labelled(claim, _OUTSIDE if is_outside else ASIDE, acts)
+        return Labelled(claim, _OUTSIDE if is_outside else ASIDE)
     # Writers of scenarios often leave a heading or a lead-in unmarked.
     is_sentence = claim.is_item or claim.statement.endswith(".")
-    return Labelled(claim, SUPPORTED if is_sentence else CLEAN, acts)
+    return Labelled(claim, SUPPORTED if is_sentence else CLEAN)
+
+
+def _is_action(one: Labelled, row: Row, clean: Row) -> bool | None:
+    """An edit is an action if its sentence was one. Else a fault would pass for an action."""
+    if "action" in one.kind:
+        return True
+    edits = [span["start"] for span in row.get("spans") or row.get("reworded") or ()]
+    place = max([one.claim.start, *edits[:1]]) if one.kind or "reworded" in row else one.claim.start
+    if any(span["start"] <= place < span["end"] for span in clean.get("actions", ())):
+        return True
+    is_marked = "asides" in clean and not edits
+    return False if is_marked or not may_report_action(one.claim.statement) else None
 
 
 def _marked(spans: Sequence[Row], claim: Claim) -> Labelled:

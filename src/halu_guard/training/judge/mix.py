@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import get_args
 
 from halu_guard.schema.errors import InputError
+from halu_guard.training.dialogue.generated import judge_rows
 from halu_guard.training.judge.examples import Row, by_evidence
 from halu_guard.training.judge.planting import (
     planted,
@@ -29,13 +30,14 @@ _ALL = 10**6
 
 @dataclass(frozen=True)
 class Stage:
-    """A part of the course, whose rate of learning runs between two shares of the full one.
+    """At most so many `claims`, at a rate of learning between two shares of the full one.
 
     `shares` has for each set how many evidences it gives, and how many clean and how many faulty
     claims of each at most. The sets in `deeds` give their claimed actions beside the calls alone.
     """
 
     rates: tuple[float, float]
+    claims: int
     shares: Mapping[str, tuple[int, int, int]]
     deeds: tuple[str, ...] = ()
 
@@ -45,6 +47,7 @@ _AIMED = ("deeds-", "memory-", "rules-")
 STAGES = (
     Stage(
         (1, 1),
+        _ALL,
         {
             **{"everyday": (_ALL, 4, 4), "ragtruth": (520, 3, 3), "ragbench": (300, 2, 2)},
             **{"faithjudge": (40, 3, 2), "tau_agents": (150, 4, 1), "sgd": (120, 2, 1)},
@@ -54,6 +57,7 @@ STAGES = (
     ),
     Stage(
         (1, 0),
+        _ALL,
         {
             **{"scenarios": (_ALL, 7, 6), "ragtruth": (450, 5, 5), "ragbench": (330, 4, 4)},
             **{"faithjudge": (210, 5, 4), "tau_agents": (400, 6, 3), "sgd": (280, 4, 3)},
@@ -63,6 +67,7 @@ STAGES = (
     ),
     Stage(
         (0.7, 0.7),
+        3840,
         {
             **{"ragtruth": (420, 3, 3), "ragbench": (600, 2, 2), "faithjudge": (_ALL, 6, 4)},
             **{"infotabs": (60, 2, 2), "d2t_eval": (40, 3, 2), "sharc": (200, 1, 1)},
@@ -70,11 +75,13 @@ STAGES = (
     ),
     Stage(
         (0.7, 0),
+        19_200,
         {
             **{"aimed": (_ALL, 4, 5), "scenarios": (1200, 2, 2), "everyday": (_ALL, 3, 2)},
             **{"ragtruth": (200, 3, 2), "ragbench": (220, 2, 1), "faithjudge": (120, 5, 2)},
             **{"tau_agents": (420, 3, 1), "sgd": (160, 2, 1), "ci_tod": (100, 1, 1)},
             **{"tatqa": (60, 1, 1), "sharc": (80, 1, 1), "infotabs": (30, 2, 2)},
+            "generated": (260, 1, 1),
         },
         deeds=("aimed", "scenarios", "everyday", "tau_agents"),
     ),
@@ -98,6 +105,8 @@ def is_held_out(row: Row) -> bool:
 
 def training_rows(name: str, data: Path, everyday: Path) -> list[Row]:
     """All rows of a set's training file. `everyday` is that folder of the checkout."""
+    if name == "generated":
+        return list(judge_rows())
     if name in ("scenarios", "aimed"):
         files = sorted(everyday.glob("scenarios/*.toml"))
         files = [file for file in files if file.name.startswith(_AIMED) == (name == "aimed")]

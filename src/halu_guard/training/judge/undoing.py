@@ -27,6 +27,10 @@ _DONE = re.compile(
     r"|submitted|upgraded|downgraded|added|issued|sent|requested|initiated)\b",
     re.I,
 )
+_PERHAPS_DONE = re.compile(
+    r"\b(?:I|[Ww]e|[Dd]one|[Aa]ll set|[Ss]uccess\w*|[Cc]omplete\w*|confirmed|booked|reserved)\b"
+    r"|\b(?:Your|The) .{0,60}\b(?:has been|have been|is now|was)\b|^\W*\w+(?: \w+){0,3}ed\b"
+)
 _ERRORS = (
     "Error: {name} failed: the service is temporarily unavailable",
     "Error: permission denied",
@@ -52,6 +56,11 @@ _LOOKUPS = (
 )
 
 
+def may_report_action(sentence: str) -> bool:
+    """Where nobody has marked the actions, a sentence that cannot be one teaches that too."""
+    return bool(_PERHAPS_DONE.search(sentence))
+
+
 def with_actions(row: Row) -> Row:
     """A real agent's reply with the sentences marked that report the change it has just made."""
     if _deciding_call(row["history"]) is None:
@@ -65,7 +74,11 @@ def undone(row: Row, how: Undoing, chance: random.Random) -> Row | None:
     history = row.get("history") or []
     first = _deciding_call(history)
     said = (row["response"][one["start"] : one["end"]] for one in row.get("actions", ()))
-    spans = [one for one, text in zip(row.get("actions", ()), said, strict=True) if not _LOOKED.search(text)]
+    spans = [
+        one
+        for one, text in zip(row.get("actions", ()), said, strict=True)
+        if not _LOOKED.search(text)
+    ]
     if first is None or not spans:
         return None
     kept = list(history[:first])
