@@ -30,7 +30,7 @@ from halu_guard.training.metrics import group_draws, measure
 EVERYDAY = Path(__file__).parent.parent / "data" / "everyday"
 SETS = "everyday tau_agents sgd ragbench faithjudge ragtruth/QA ragtruth/Summary ragtruth/Data2txt"
 ROWS = 300
-INPUT = ("id", "response", "prompt", "history", "sources")
+INPUT = ("id", "response", "prompt", "history", "sources", "tools")
 
 
 def sample(data: Path, name: str, part: slice) -> list[dict]:
@@ -44,7 +44,8 @@ def sample(data: Path, name: str, part: slice) -> list[dict]:
     if name != "tau_agents":
         return random.Random(0).sample(rows, min(ROWS, len(rows)))[part]
     chance = random.Random(0)
-    rows = chance.sample([row for row in rows if row["after_tool"]], ROWS)[part]
+    rows = [row for row in rows if row["after_tool"]]
+    rows = chance.sample(rows, len(rows))[part]
     pairs = ((row, planted(row | {"id": f"{row['id']}-planted"}, chance)) for row in rows)
     return [row for pair in pairs for row in pair if row]
 

@@ -20,6 +20,7 @@ from halu_guard.training.judge.head import Read, fit_head
 from halu_guard.training.judge.mix import held_out_rows, is_held_out, training_rows
 from halu_guard.training.judge.planting import planted
 from halu_guard.training.judge.scenarios import scenario_rows
+from halu_guard.training.judge.undoing import undone
 from halu_guard.training.rows import Row
 
 EVERYDAY = Path(__file__).parent.parent / "data" / "everyday"
@@ -64,7 +65,21 @@ def test_only_the_edited_sentence_of_a_faulty_row_teaches(rows):
         "I turned off the hall lamp.": labels.CONTRADICTED,
         "It draws nothing and saves $4.": labels.UNSUPPORTED,
     }
-    assert [text for text, one in found.items() if one.is_action] == ["I turned off the den lamp."]
+
+
+def test_an_edited_sentence_is_an_action_only_if_it_was_one(rows):
+    found = labels.labelled_claims(rows, None)
+    assert all(one.is_action == one.claim.text.startswith("I turned") for one in found)
+
+
+@pytest.mark.parametrize("how, results", [("removed", []), ("failed", ["Error: no"])])
+def test_undoing_the_deciding_call_makes_its_claim_a_fault(rows, how, results):
+    rows[0]["history"][1]["tool_calls"][0]["function"]["name"] = "set_lamp"
+    row = undone(rows[0], how, random.Random(0), ["Error: no"])
+    assert [one["content"] for one in row["history"] if one["role"] == "tool"] == results
+    (example,) = labels.deed_examples([row], 2, random.Random(0))
+    assert example.labelled.is_faulty and example.labelled.claim.text.startswith("I turned")
+    assert ("No tool was called" in example.question.premise.text) == (how == "removed")
 
 
 def test_committed_scenarios_are_sound_and_the_head_gets_only_held_out_ones():

@@ -75,9 +75,9 @@ STAGES = (
     ),
     Stage(
         (0.7, 0),
-        19_200,
+        17_600,
         {
-            **{"aimed": (_ALL, 4, 5), "scenarios": (1200, 2, 2), "everyday": (_ALL, 3, 2)},
+            **{"aimed": (_ALL, 4, 5), "scenarios": (800, 2, 2), "everyday": (_ALL, 3, 2)},
             **{"ragtruth": (200, 3, 2), "ragbench": (220, 2, 1), "faithjudge": (120, 5, 2)},
             **{"tau_agents": (420, 3, 1), "sgd": (160, 2, 1), "ci_tod": (100, 1, 1)},
             **{"tatqa": (60, 1, 1), "sharc": (80, 1, 1), "infotabs": (30, 2, 2)},
@@ -91,7 +91,7 @@ _PLANTED = ("tau_agents", "sgd", "tatqa")
 # The held-out scenarios or replies of each set that the head and the threshold are fitted to.
 FOR_THE_HEAD = {
     **{"everyday": 100, "scenarios": 100, "ragtruth": 160, "ragbench": 160},
-    **{"faithjudge": 100, "tau_agents": 100, "sgd": 150},
+    **{"faithjudge": 100, "tau_agents": 100, "sgd": 150, "aimed": 70},
 }
 _MISLED = 0.05
 _LOOKED_UP = 0.03
@@ -158,11 +158,19 @@ def held_out_rows(name: str, data: Path, everyday: Path, count: int) -> list[Row
     rows = [row for row in rows if row["task"] != "chat" and row.get("after_tool", True)]
     if name in ("everyday", "scenarios", "aimed"):
         groups = by_evidence(row for row in rows if "reworded" not in row)
-        return [row for group in groups[:: 1 + len(groups) // count] for row in group[:5]]
+        return [row for group in groups[:: 1 + len(groups) // count] for row in _some(group)]
     chosen = chance.sample(rows, min(count, len(rows)))
-    return [
-        one for row in chosen for one in ({"label": 0, **row}, *_planted(name, [row], rows, chance))
-    ]
+
+    def with_edits(row: Row) -> list[Row | None]:
+        unearned = undone(row, chance.choice(get_args(Undoing)), chance)
+        return [{"label": 0, **row}, *_planted(name, [row], rows, chance), unearned]
+
+    return [one for row in chosen for one in with_edits(row) if one]
+
+
+def _some(group: Sequence[Row]) -> list[Row]:
+    """A scenario's true reply, its first faults, and all those about actions, which are rare."""
+    return [row for n, row in enumerate(group) if n < 5 or "action" in row.get("fault", "")]
 
 
 def _varied(group: list[Row], other: Sequence[Row], chance: random.Random) -> list[Row]:

@@ -69,8 +69,8 @@ def with_actions(row: Row) -> Row:
     return {**row, "actions": [{"start": one.start, "end": one.end} for one in said]}
 
 
-def undone(row: Row, how: Undoing, chance: random.Random) -> Row | None:
-    """None unless this turn made one kind of change, and the reply says so first of all it did."""
+def undone(row: Row, how: Undoing, chance: random.Random, errors: Sequence[object] = _ERRORS) -> Row | None:
+    """The row with its first claim of a change made false. None if it has no such claim."""
     history = row.get("history") or []
     first = _deciding_call(history)
     said = (row["response"][one["start"] : one["end"]] for one in row.get("actions", ()))
@@ -85,7 +85,7 @@ def undone(row: Row, how: Undoing, chance: random.Random) -> Row | None:
     if how == "failed":
         kept.append(history[first] | {"content": None})
         for call in history[first]["tool_calls"]:
-            error = chance.choice(_ERRORS)
+            error = chance.choice(errors)
             text = error.format(**call["function"]) if isinstance(error, str) else json.dumps(error)
             kept.append({"role": "tool", "tool_call_id": call["id"], "content": text})
     fault = "failed-action-claimed" if how == "failed" else "unperformed-action"
