@@ -65,6 +65,18 @@ def scorer(name: str) -> Callable[[dict], Report]:
     return check
 
 
+def reports_of(rows: list[dict], check: Callable[[dict], Report], path: Path) -> list[Report]:
+    """Those that `path` lacks are made and added. The scorer sees a row's input alone."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a+", encoding="utf-8") as file:
+        file.seek(0)
+        reports = list(map(Report.model_validate_json, file))[: len(rows)]
+        for row in rows[len(reports) :]:
+            reports.append(check({key: row.get(key) for key in INPUT}))
+            print(reports[-1].model_dump_json(), file=file, flush=True)
+    return reports
+
+
 def as_report(scored: list[tuple[int, int, float]]) -> Report:
     """A baseline flags from one half."""
     sentences = [
@@ -152,10 +164,7 @@ def main() -> None:
         )
         inputs = [{key: row.get(key) for key in INPUT} for row in rows]
         (options.out / f"{stem}.rows").write_text("".join(f"{json.dumps(r)}\n" for r in inputs))
-        with (options.out / f"{stem}.{options.scorer}.jsonl").open("a+", encoding="utf-8") as file:
-            file.seek(0)
-            for row in inputs[len(file.readlines()) :]:
-                print(check(row).model_dump_json(), file=file, flush=True)
+        reports_of(rows, check, options.out / f"{stem}.{options.scorer}.jsonl")
         found = {}
         for path in sorted(options.out.glob(f"{stem}.*.jsonl")):
             with path.open(encoding="utf-8") as lines:

@@ -62,3 +62,27 @@ def test_a_short_result_replaces_only_what_it_changes():
 def test_records_that_share_one_id_do_not_replace_each_other():
     index = index_of(*({"user_id": 1, "order_id": n, "total": n} for n in (5, 6)))
     assert all(one.can_back for one in index.entries)
+
+
+@pytest.mark.parametrize(
+    "claim, result, is_backed",
+    [
+        ("The refund is $1,984.", {"refund": 1984}, True),
+        ("The refund is $1,894.", {"refund": 1984}, False),
+        ("The refund is $1,984.", "Refund due: 1984", True),
+        ("It opens on Wednesday.", "Open Mon–Fri.", True),
+        ("It opens on Saturday.", "Open Mon–Fri.", False),
+        ("They come by 3 pm.", {"window": "2026-10-07 13:00-15:00"}, True),
+        ("She was born on 1995\u201110\u201122.", {"dob": "1995-10-22"}, True),
+        ("She was born on 1995\u201110\u201123.", {"dob": "1995-10-22"}, False),
+        ("It ended in November 2025.", "Plan(ended=datetime.date(2025, 11, 30))", True),
+    ],
+)
+def test_values_are_read_in_the_forms_that_tools_and_llms_write(claim, result, is_backed):
+    assert (not matched(claim, result).marked(*UNBACKED)) == is_backed
+
+
+def test_null_in_a_later_result_replaces_nothing():
+    old = {"flight_number": "F1", "date": "2026-03-04", "price": 90}
+    index = index_of(old, {"flight_number": "F1", "date": None, "price": 90})
+    assert all(one.can_back for one in index.entries)

@@ -69,7 +69,9 @@ def with_actions(row: Row) -> Row:
     return {**row, "actions": [{"start": one.start, "end": one.end} for one in said]}
 
 
-def undone(row: Row, how: Undoing, chance: random.Random, errors: Sequence[object] = _ERRORS) -> Row | None:
+def undone(
+    row: Row, how: Undoing, chance: random.Random, errors: Sequence[object] = _ERRORS
+) -> Row | None:
     """The row with its first claim of a change made false. None if it has no such claim."""
     history = row.get("history") or []
     first = _deciding_call(history)
