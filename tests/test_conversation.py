@@ -177,7 +177,7 @@ def test_blocks_tool_calls_and_two_turns_in_a_row(detector):
     ]
     turns = detector.check_conversation(messages).turns
     assert [(one.status, one.kind) for one in turns] == [
-        ("no_claims", None),
+        ("checked", None),
         ("checked", None),
         ("checked", "contradicts_source"),
     ]

@@ -195,10 +195,11 @@ def test_rows_sources_go_to_its_last_reply_and_a_messages_to_its_own(read):
     assert [line.value.get("sources") for line in lines] == [["Own."], None, ["Last."]]
 
 
-def test_tool_call_is_no_reply_and_its_result_is_evidence(read):
+def test_tool_call_is_a_turn_of_its_own_and_its_result_is_evidence(read):
     said = [("human", "When?"), ("function_call", "{}"), ("observation", "9 pm"), ("gpt", "At 9.")]
     chat = [{"from": speaker, "value": text} for speaker, text in said]
-    (exchange,) = values(read(jsonl({"system": "Be brief.", "conversations": chat})))
+    calling, exchange = values(read(jsonl({"system": "Be brief.", "conversations": chat})))
+    assert (calling.response, len(calling.tool_calls)) == ("", 1)
     assert (exchange.history[0].role, exchange.tool_results) == ("system", [3])
 
 

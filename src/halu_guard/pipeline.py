@@ -1,5 +1,7 @@
 """One check, top to bottom: parse, annotate, signals, verdict, report."""
 
+from dataclasses import replace
+
 from halu_guard.annotate.analysis import Analysis
 from halu_guard.annotate.claims import find_claims, left_out
 from halu_guard.annotate.evidence import collect_evidence
@@ -11,6 +13,7 @@ from halu_guard.signals.running import applicable, read_signals
 from halu_guard.text.language import language_of
 from halu_guard.verdict.added import with_added_signals
 from halu_guard.verdict.assembly import assemble
+from halu_guard.verdict.calls import with_calls, with_repeated_inventions
 from halu_guard.verdict.outcome import Assessment
 from halu_guard.verdict.published import published_verdict
 from halu_guard.verdict.scaling import flat, scaled
@@ -22,6 +25,12 @@ def check(value: object, config: Config) -> Assessment:
     # Parse
     exchange = config.limits.enforce(Exchange.parse(value))
 
+    # The words, and then the tool calls
+    words = _check_words(exchange, config)
+    return replace(words, report=with_calls(words.report, exchange))
+
+
+def _check_words(exchange: Exchange, config: Config) -> Assessment:
     # Annotate
     reply, compares_sources = exchange.response, "sources" in compared_by(config.built_in)
     evidence = collect_evidence(
@@ -56,7 +65,7 @@ def check(value: object, config: Config) -> Assessment:
         raw = verdict = published_verdict(readings, models.settings)
     else:
         raw = trained_verdict(analysis, readings, config.weights, in_use)
-        verdict = scaled(raw, config.weights, in_use)
+        verdict = with_repeated_inventions(scaled(raw, config.weights, in_use), analysis)
     verdict = with_added_signals(verdict, readings)
 
     # Report

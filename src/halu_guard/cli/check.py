@@ -60,8 +60,8 @@ def check(
     nli: options.Nli = None,
     amr: options.Amr = None,
 ) -> None:
-    """Check replies. A row has "response" and any of "prompt", "sources", "history", "logprobs"
-    and "id", or is a conversation. docs/logs.md lists the other forms."""
+    """Check replies. A row has "response" and any of "prompt", "sources", "history", "logprobs",
+    "tool_calls", "tools" and "id", or is a conversation. docs/logs.md lists the other forms."""
     if file == STDIN and sys.stdin.isatty():
         raise InputError("Nothing to check. Name a file or a folder of logs, or pipe one in.")
     written = [path for path in (out, csv, html) if path]

@@ -70,7 +70,8 @@ def evaluate(
             f"{len(shared)} group(s) are in both FILE and --baseline-rows. Split the rows by group."
         )
     if reports:
-        checked = _read_reports(reports)
+        ids = {row.exchange.id for row in labelled}
+        checked = [one for one in _read_reports(reports) if one.id in ids or not one.tool_calls]
     else:
         detector = Detector(preset=preset, **changes)
         progress = with_progress(labelled, "Checking")

@@ -7,19 +7,21 @@ from rich.table import Table
 from rich.text import Text
 
 from halu_guard.cli.terminal import one_line, safe
+from halu_guard.page.calls import shown_call
 from halu_guard.page.left_out import unchecked
-from halu_guard.schema.report import Evidence, Report, Sentence
+from halu_guard.page.standing import standing
+from halu_guard.schema.report import Call, Evidence, Report, Sentence
 
 LEGEND = "✗ flagged   ✓ supported   ? unverified"
 
 
 def render(report: Report, title: str, response: str | None) -> RenderableType:
-    """A heading, then each claim; a flagged one with its kind, its words and its evidence."""
+    """A heading, then each claim and call; a flagged one with its kind, words and evidence."""
     body = Table.grid(padding=(0, 1))
     body.add_column(width=3, justify="right")
     body.add_column(overflow="fold")
-    for sentence in report.sentences:
-        for mark, text in _lines(sentence):
+    for lines in (*map(_lines, report.sentences), *map(_call_lines, report.tool_calls)):
+        for mark, text in lines:
             body.add_row(mark, text)
     if left_out := unchecked(report, response):
         body.add_row(Text("–", "dim"), Text(f"not checked: {left_out}", "dim"))
@@ -45,6 +47,11 @@ def _lines(sentence: Sentence) -> Iterator[tuple[Text, Text]]:
     if not sentence.flagged:
         mark, colour = ("✓", "green") if sentence.supported else ("?", "yellow")
         yield Text(mark, colour), Text(safe(sentence.text), colour)
+        for call in filter(None, (evidence.call for evidence in sentence.evidence[:1])):
+            yield (
+                Text(),
+                Text(f"{'from' if sentence.supported else 'closest:'} {one_line(call)}", "dim"),
+            )
         return
     text = Text(safe(sentence.text), "red")
     places = [(span.start - sentence.start, span.end - sentence.start) for span in sentence.spans]
@@ -60,6 +67,14 @@ def _lines(sentence: Sentence) -> Iterator[tuple[Text, Text]]:
         yield Text(), Text.assemble((label, "dim"), (one_line(evidence.text), "cyan"))
 
 
+def _call_lines(call: Call) -> Iterator[tuple[Text, Text]]:
+    marks = {"flagged": ("✗", "red"), "supported": ("✓", "green"), "unverified": ("?", "yellow")}
+    (mark, colour), shown = marks[standing(call)], shown_call(call)
+    yield Text(mark, colour), Text.assemble(("calls ", "dim"), (one_line(shown.text), colour))
+    for reason in filter(None, [shown.faults, *(a.reason for a in shown.arguments if a.flagged)]):
+        yield Text(), Text(f"{call.kind}: {safe(' '.join(reason.split()))}")
+
+
 def _label(evidence: Evidence, *, closest: bool) -> str:
     name = evidence.index if evidence.source_id is None else one_line(str(evidence.source_id))
     place = (
@@ -67,4 +82,5 @@ def _label(evidence: Evidence, *, closest: bool) -> str:
         if evidence.origin in ("prompt", "response")
         else f"{evidence.origin} {name}"
     )
+    place += f", from {one_line(evidence.call)}" if evidence.call else ""
     return f"closest, {place}: " if closest else f"{place}: "

@@ -10,6 +10,7 @@ from pathlib import Path
 from halu_guard.audit.checking import Checked
 from halu_guard.audit.logs import Line
 from halu_guard.cli.terminal import safe
+from halu_guard.page.calls import shown_call
 from halu_guard.page.left_out import unchecked
 from halu_guard.schema.errors import HaluGuardError
 from halu_guard.schema.exchange import Exchange
@@ -61,8 +62,10 @@ def _cells(line: Line, report: Report) -> Iterator[object]:
     exchange = None if report.error else Exchange.parse(row)
     yield exchange and exchange.question
     yield None if report.error else row["response"]
-    yield "\n".join(sentence.text for sentence in flagged)
-    yield "\n".join(sentence.evidence[0].text for sentence in flagged if sentence.evidence)
+    calls = [call for call in report.tool_calls if call.flagged]
+    yield "\n".join([*(one.text for one in flagged), *(shown_call(call).text for call in calls)])
+    quoted = [sentence.evidence[0].text for sentence in flagged if sentence.evidence]
+    yield "\n".join([*quoted, *(call.reason or "" for call in calls)])
     yield report.error and report.error.message
     yield " ".join(warning.code for warning in report.warnings)
     yield exchange and unchecked(report, exchange.response)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
+from halu_guard.page.calls import shown_call
 from halu_guard.page.context import Context
 from halu_guard.page.passages import Unchecked, excerpt, passages
 from halu_guard.page.rendering import asset, templates
@@ -99,6 +100,7 @@ def _surroundings(report: Report, context: Context) -> Iterator[str | None]:
     shown = passages(report, context.response)
     yield from (passage.text for passage in shown if isinstance(passage, Unchecked))
     yield from (evidence.text for sentence in report.sentences for evidence in sentence.evidence)
+    yield from (shown_call(call).text for call in report.tool_calls)
     yield from (notice.code for notice in report.warnings)
     yield report.error.message if report.error else None
 

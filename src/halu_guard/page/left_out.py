@@ -15,7 +15,7 @@ def unchecked(report: Report, response: str | None) -> str:
         )
     if "reasoning" in reasons:
         parts.append("the model's reasoning")
-    if report.status == "no_claims" and (count := reasons.count("no_assertion")):
+    if not report.sentences and (count := reasons.count("no_assertion")):
         parts.append(f"{_counted(count, 'sentence')} without a claim")
     return ", ".join(parts)
 

@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from jinja2.ext import Extension
 from markupsafe import Markup
 
+from halu_guard.page.calls import as_json, shown_call
 from halu_guard.page.context import Context
 from halu_guard.page.left_out import unchecked
 from halu_guard.page.passages import excerpt, passages, pieces
@@ -45,6 +46,7 @@ def templates() -> Environment:
     )
     functions = (excerpt, passages, pieces, semantic_graph, standing, turn_graph, unchecked)
     environment.globals |= {function.__name__: function for function in functions}
+    environment.globals |= {"as_json": as_json, "shown_call": shown_call}
     environment.globals |= {"KINDS": KINDS, "STANDINGS": STANDINGS}
     environment.filters |= {"thousands": "{:,}".format, "score": "{:.2f}".format}
     environment.filters |= {"percent": "{:.0%}".format, "share": "{:.1%}".format}

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from halu_guard.schema.report import ConversationReport, Kind, Report, Sentence
+from halu_guard.schema.report import Argument, Call, ConversationReport, Kind, Report, Sentence
 
 Standing = Literal["flagged", "error", "unverified", "supported", "no_claims"]
 
@@ -44,17 +44,20 @@ KINDS: dict[Kind, Wording] = {
 _WORST_FIRST = list(STANDINGS)
 
 
-def standing(verdict: Sentence | Report | ConversationReport) -> Standing:
+def standing(verdict: Sentence | Argument | Call | Report | ConversationReport) -> Standing:
     """A whole stands as its worst part does."""
     if verdict.flagged:
         return "flagged"
-    if isinstance(verdict, Sentence):
+    if isinstance(verdict, Sentence | Argument):
         return "supported" if verdict.supported else "unverified"
+    if isinstance(verdict, Call):
+        return min(map(standing, verdict.arguments), key=_WORST_FIRST.index, default="unverified")
     if isinstance(verdict, ConversationReport):
         return min(map(standing, verdict.turns), key=_WORST_FIRST.index, default="no_claims")
     if verdict.status != "checked":
         return verdict.status
-    return min(map(standing, verdict.sentences), key=_WORST_FIRST.index, default="unverified")
+    parts = [*map(standing, verdict.sentences), *map(standing, verdict.tool_calls)]
+    return min(parts, key=_WORST_FIRST.index, default="unverified")
 
 
 def badness(report: Report) -> tuple[int, float]:

@@ -1,5 +1,6 @@
 """How large an input may be. What is past a limit is refused whole, before any model runs."""
 
+import json
 import re
 from collections.abc import Mapping
 from itertools import accumulate
@@ -44,6 +45,7 @@ class Limits(BaseModel):
         history = [message.content for message in exchange.history or ()]
         samples = exchange.samples or ()
         said = sum(map(len, history)) + len(exchange.prompt or "")
+        calls = [json.dumps(call.arguments, default=str) for call in exchange.tool_calls or ()]
         sizes = [
             ("reply", "The reply has {:,} characters", len(exchange.response)),
             ("reply", "A sample has {:,} characters", max(map(len, samples), default=0)),
@@ -53,11 +55,15 @@ class Limits(BaseModel):
             ("items", "There are {:,} sources", len(sources)),
             ("items", "There are {:,} samples", len(samples)),
             ("items", "The history has {:,} messages", len(history)),
+            ("sources", "The calls' arguments have {:,} characters", sum(map(len, calls))),
+            ("items", "There are {:,} tool calls", len(calls)),
+            ("items", "The calls' arguments have {:,} values", sum(map(_count_values, calls))),
+            ("items", "There are {:,} tools", len(exchange.tools or ())),
         ]
         for name, finding, size in sizes:
             if size > getattr(self, name):
                 raise InputError(self.refusal(name, finding.format(size)))
-        records = sources + [
+        records = [*sources, *calls] + [
             part.text
             for message in (*(exchange.history or ()), *filter(None, [exchange.prompt_message]))
             for part, _, _, result in message.placed
@@ -80,3 +86,7 @@ class Limits(BaseModel):
             f"{finding}; the limit is {getattr(self, name):,}. Send less, or raise it with "
             f'--limit {name}=N or Detector(limits={{"{name}": N}}).'
         )
+
+
+def _count_values(text: str) -> int:
+    return _STRING_OR_BRACKET.sub("", text).count(",") + 1

@@ -52,15 +52,25 @@ class Row:
 
 
 def read_rows(path: Path, columns: Columns | None = None) -> list[Row]:
-    """All of a labelled file. A broken row stops the run, since skipping it would bend a figure."""
+    """All of a labelled file. A broken row stops the run, since skipping it would bend a figure.
+
+    Only a conversation's turn that is a bare tool call may go without a label.
+    """
     rows = []
     for line in read_exchanges(path, columns):
         if line.problem:
             raise InputError(f"{line.where}: {line.problem}")
-        rows.append(parse_row(line.value, line.where))
+        if not _is_unlabelled_call(line.value):
+            rows.append(parse_row(line.value, line.where))
     if not rows:
         raise InputError(f'{path} has no rows. Give one exchange per line, each with a "label".')
     return rows
+
+
+def _is_unlabelled_call(value: object) -> bool:
+    if not isinstance(value, dict) or "label" in value or "#" not in str(value.get("id")):
+        return False
+    return bool(value.get("tool_calls")) and not str(value.get("response")).strip()
 
 
 def parse_row(value: object, where: str) -> Row:

@@ -23,7 +23,7 @@ def basis(evidence: EvidenceList, compared: Collection[Basis]) -> list[Basis]:
 def gaps(analysis: Analysis, compared: Collection[Basis]) -> Iterator[Notice]:
     """What was given but not read or not compared must not look as if it had been."""
     evidence, grounded = analysis.evidence, "sources" in compared
-    yield from map(_not_read, dict.fromkeys(evidence.unread))
+    yield from map(not_read, dict.fromkeys(evidence.unread))
     if evidence.has_documents and not grounded:
         message = (
             "The reply was not compared with the sources; that takes the "
@@ -45,7 +45,8 @@ def gaps(analysis: Analysis, compared: Collection[Basis]) -> Iterator[Notice]:
         yield Notice(code="samples_not_compared", message=message)
 
 
-def _not_read(unread: UnreadPlace) -> Notice:
+def not_read(unread: UnreadPlace) -> Notice:
+    """The warning for a part of a message that has no text for us."""
     place = unread.origin if unread.origin == "prompt" else f"{unread.origin}[{unread.index}]"
     message = (
         f'"{place}" holds {unread.what}, which was not read. It may back the reply, so a claim '

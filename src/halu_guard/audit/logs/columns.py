@@ -20,6 +20,8 @@ _NAMES = {
     "messages": ("conversations", "conversation", "turns", "contents", "request.messages"),
     "samples": (),
     "logprobs": (),
+    "tool_calls": (),
+    "tools": (),
     "id": (),
     # For a file with one message in each row.
     "role": (),
@@ -65,7 +67,7 @@ class Columns:
         keys = {key for key, known in self._folded.items() if known & folded}
         is_chat = keys >= {"role", "content"} or folded == {"userinput"}
         is_trace = "response" not in self.mapped and bool(folded & _OF_TRACES)
-        return is_chat or is_trace or bool(keys & {"response", "messages"})
+        return is_chat or is_trace or bool(keys & {"response", "messages", "tool_calls"})
 
     def find(self, row: Mapping[str, Any], key: str) -> Iterator[tuple[str, Any]]:
         """Each name and value that the row has for `key`, best first."""

@@ -13,7 +13,7 @@ from halu_guard.schema.limits import Limits
 from halu_guard.schema.messages import Message, Reply
 
 _OF_ONE_REPLY = ("sources", "samples", "logprobs", "label", "spans")
-_OF_EVERY_REPLY = ("group", "task", "split")
+_OF_EVERY_REPLY = ("group", "task", "split", "tools")
 
 
 def is_conversation(value: Any) -> bool:
@@ -50,6 +50,8 @@ def reply_fields(reply: Reply, history: Any) -> dict[str, Any]:
     fields: dict[str, Any] = {"response": reply.text}
     if reply.logprobs:
         fields["logprobs"] = reply.logprobs
+    if reply.tool_calls:
+        fields["tool_calls"] = list(map(asdict, reply.tool_calls))
     if (evidence := reply.evidence) and isinstance(history, list | None):
         history = [*(history or ()), written(evidence)]
     return fields if history is None else fields | {"history": history}
@@ -58,7 +60,7 @@ def reply_fields(reply: Reply, history: Any) -> dict[str, Any]:
 def turns(
     line: Line, name: str, limits: Limits, keyed: Callable[[Mapping[str, Any]], Mapping[str, Any]]
 ) -> Iterator[Line]:
-    """An exchange for each assistant message that has text. Its id ends in the message's index.
+    """An exchange for each assistant message with text or calls. Its id ends in its index.
 
     `keyed` puts a message's own sources and labels under our keys.
     """
@@ -73,13 +75,15 @@ def turns(
             "the conversation has no message of the assistant. If the reply stands beside it, "
             "name it with --map response=NAME."
         )
-    # A tool call is left out, unless the row would otherwise go unmentioned.
-    places = [place for place in spoken if parsed[place].text.strip()] or spoken[-1:]
+    # A message with neither is left out, unless the row would otherwise go unmentioned.
+    calling = {place for place in spoken if Reply(parsed[place]).tool_calls}
+    worded = [place for place in spoken if parsed[place].text.strip()] or spoken[-1:]
     name = str(row.get("id", row.get("conversation_id", name)))
     shared = {"group": name} | _only(row, _OF_EVERY_REPLY)
-    for place in places:
-        # The row's own sources were retrieved for its newest question.
-        own = _only(row, _OF_ONE_REPLY) if place == places[-1] else {}
+    for place in sorted({*worded, *calling}):
+        # The row's own sources were retrieved for its newest question. Their silence flags no call.
+        own = _only(row, _OF_ONE_REPLY) if place == worded[-1] else {}
+        own |= {} if parsed[place].text.strip() else _only(row, ("sources",))
         fields = unwrapped(Node(messages[place], "")).fields
         own |= _only(keyed(fields), _OF_ONE_REPLY)
         exchange = {"id": f"{name}#{place}", **reply_fields(Reply(parsed[place]), history[:place])}

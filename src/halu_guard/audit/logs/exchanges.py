@@ -71,9 +71,9 @@ def _of_file(path: Path, name: str, fields: Fields) -> Iterator[Line]:
 
 def _exchange(row: dict[str, Any]) -> dict[str, Any]:
     """A row with one reply, which becomes a text, and the messages that it answers."""
-    if row["response"] is None:
+    if row["response"] is None and not row.get("tool_calls"):
         return row
-    reply = read_reply(row["response"])
+    reply = read_reply("" if row["response"] is None else row["response"])
     history = row.get("history")
     if history is None and isinstance(row.get("messages"), list):
         history = row["messages"]
@@ -87,7 +87,7 @@ def _exchange(row: dict[str, Any]) -> dict[str, Any]:
         history = conversations.with_system(row, []) or None
     else:
         history = conversations.with_system(row, history)
-    given = {"logprobs": row["logprobs"]} if "logprobs" in row else {}
+    given = {key: row[key] for key in ("logprobs", "tool_calls") if key in row}
     return row | conversations.reply_fields(reply, history) | given
 
 
@@ -141,6 +141,7 @@ def _holds_reply(row: object, columns: Columns) -> bool:
     if not isinstance(row, dict):
         return False
     is_named = any(any(columns.find(row, key)) for key in ("response", "messages"))
+    is_named = is_named or (bool(row.get("tool_calls")) and not is_message(row))
     return is_named or batches.is_result(row) or traces.holds_output(row)
 
 

@@ -10,6 +10,7 @@ from halu_guard.audit.logs import batches, cells, documents, traces
 from halu_guard.audit.logs.columns import Columns, fold
 from halu_guard.audit.logs.conversations import is_conversation, system_prompt
 from halu_guard.audit.logs.json_rows import loads
+from halu_guard.audit.logs.offered import offered_tools
 from halu_guard.schema.errors import InputError
 from halu_guard.schema.formats import is_message, is_reply
 from halu_guard.schema.limits import Limits
@@ -21,12 +22,16 @@ _SHAPES: dict[str, tuple[type, ...]] = {
     "messages": (list,),
     "samples": (list,),
     "logprobs": (list, dict),
+    "tool_calls": (list, dict),
+    "tools": (list, dict),
     "id": (str, int),
     "role": (str,),
     "content": (str,),
     "conversation_id": (str, int),
 }
 _LISTS = ("sources", "history", "messages", "samples", "logprobs")
+# A log may have columns of these names that hold something else, such as a count.
+_OF_TOOLS = ("tool_calls", "tools")
 # The keys of a labelled row.
 _LABELS = ("label", "spans", "group", "task", "split")
 
@@ -53,13 +58,19 @@ class Fields:
             fields.setdefault("messages", fields.pop("prompt"))
         self._add_response(row if is_mapped else opened, fields, is_table)
         if is_table:
-            for key in ("tool_calls", "system", "systemInstruction", "config"):
+            for key in ("system", "systemInstruction", "config", "toolConfig", "extra"):
                 if isinstance(cell := decode(fields.get(key)), list | dict):
                     fields[key] = cell
         # The Responses API gives the request's instructions back.
         reply = fields.get("response")
         if isinstance(reply, Mapping) and not system_prompt(fields) and system_prompt(reply):
             fields["system"] = system_prompt(reply)
+        echoed = offered_tools(reply) if isinstance(reply, Mapping) else None
+        tools = offered_tools(fields)
+        if "tools" not in fields and (tools is not None or echoed):
+            fields["tools"] = echoed if tools is None else tools
+        if fields.get("tool_calls") and not is_message(row) and "messages" not in fields:
+            fields.setdefault("response", "")
         return fields
 
     def named(
@@ -107,7 +118,7 @@ class Fields:
 
     def _value(self, row: Mapping[str, Any], key: str, is_table: bool) -> Any:
         for name, value in self.columns.find(row, key):
-            is_own = name == key or key in self.columns.mapped
+            is_own = (name == key and key not in _OF_TOOLS) or key in self.columns.mapped
             if is_table and isinstance(value, str) and not value.strip():
                 if key == "content":
                     return value  # A tool call's row.
@@ -126,6 +137,8 @@ class Fields:
     ) -> Any:
         if key == "prompt" and is_conversation(messages := self._decoded(text, is_table)):
             return messages
+        if key in _OF_TOOLS:
+            return self._decoded(text, is_table)
         if key not in _LISTS:
             return text
         # In JSON a text is one source, even if it is a JSON record.

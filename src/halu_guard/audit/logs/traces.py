@@ -9,6 +9,7 @@ from typing import Any
 
 from halu_guard.audit.logs.columns import Columns, fold
 from halu_guard.audit.logs.conversations import is_conversation, system_prompt
+from halu_guard.audit.logs.offered import offered_tools
 from halu_guard.schema.errors import InputError
 from halu_guard.schema.formats import is_message, is_reply
 from halu_guard.schema.formats.message import role_of
@@ -28,6 +29,7 @@ _SPAN = {
     "response": "gen_ai.output.messages",
     "messages": "gen_ai.input.messages",
     "system": "gen_ai.system_instructions",
+    "tools": "gen_ai.tool.definitions",
 }
 _KNOWN = Columns()
 
@@ -90,7 +92,7 @@ def _has(row: Mapping[str, Any], key: str) -> bool:
 def _input(value: Any, is_trace: bool) -> dict[str, Any] | None:
     """The columns in a request, or in the arguments of a traced function."""
     if is_conversation(value):
-        return {"messages": _without_tools(value) if is_trace else value}
+        return _with_tools_apart(value) if is_trace else {"messages": value}
     if not isinstance(value, Mapping):
         return {"prompt": _unquoted(value)} if is_trace and isinstance(value, str) else None
     fields = dict(value)
@@ -108,14 +110,15 @@ def _input(value: Any, is_trace: bool) -> dict[str, Any] | None:
         found["messages"] = said
     elif isinstance(said, str):
         found["prompt"] = said
+    offered = {} if (tools := offered_tools(fields)) is None else {"tools": tools}
     if not is_trace:
-        return found if len(found) > 1 else None
+        return found | offered if len(found) > 1 else None
     fields = {name: one for name, one in fields.items() if name not in ("id", "input", "messages")}
     # In an input, these are what the function was given, and never its reply.
     fields = {name: one for name, one in fields.items() if not _has({name: one}, "response")}
     if len(found) == 1 and fields and not _has(fields, "prompt"):
         found["prompt"] = _only_text(fields)
-    return fields | found
+    return fields | found | offered
 
 
 def _with_output(columns: dict[str, Any], given: Any, value: Any) -> dict[str, Any]:
@@ -153,11 +156,13 @@ def _unquoted(text: str) -> str:
         return text
 
 
-def _without_tools(messages: list[Any]) -> list[Any]:
+def _with_tools_apart(messages: list[Any]) -> dict[str, Any]:
     """Langfuse adds the definition of each tool on offer, as if it were a tool's result."""
 
     def defines_tool(message: Node) -> bool:
         is_tool = message["role"].label == "tool" and not message["tool_call_id"]
         return is_tool and bool(message["content"]["function", "input_schema"])
 
-    return [message for message in messages if not defines_tool(Node(message, ""))]
+    said = [message for message in messages if not defines_tool(Node(message, ""))]
+    tools = [message["content"] for message in messages if defines_tool(Node(message, ""))]
+    return {"messages": said} | ({"tools": tools} if tools else {})
