@@ -412,7 +412,8 @@ SPLIT = {
 
 @pytest.mark.parametrize("provider", SPLIT)
 def test_sentence_that_was_split_for_a_citation_is_one_again(provider):
-    whole = Text("It is not true that the rent is 45 euros.", (Citation("45.", "Rules", 20, 40),))
+    note = Citation("45.", "Rules", 20, 40, place=0 if provider == "anthropic" else None)
+    whole = Text("It is not true that the rent is 45 euros.", (note,))
     assert parts_of(*SPLIT[provider], role="assistant") == (whole,)
 
 

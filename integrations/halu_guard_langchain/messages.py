@@ -75,4 +75,5 @@ def _source(source: object) -> object:
     if not isinstance(source, Document):
         return source
     identifier = source.metadata.get("source") or source.id
-    return {"text": source.page_content, "id": None if identifier is None else str(identifier)}
+    name = None if identifier is None else str(identifier)
+    return {"text": source.page_content, "id": name, "metadata": source.metadata}

@@ -37,7 +37,7 @@ def collect_evidence(
     """
     messages = _messages(exchange)
     sources = [
-        Item(source.text, "source", "source", index, source_id=source.id)
+        Item(source.text, "source", "source", index, source_id=source.id, names=source.names)
         for index, source in enumerate(exchange.sources or ())
     ]
     items: list[Item] = []
@@ -58,6 +58,7 @@ def collect_evidence(
     is_attached = any(item.standing == "source" and item.is_current for item in items)
     return EvidenceList(
         items=tuple(items),
+        messages={(at, i): one.content for at, i, one in messages if one.role != "assistant"},
         unread=tuple(
             UnreadPlace(origin, index, placed.part.what)
             for origin, index, message in messages
@@ -118,6 +119,8 @@ def _items(exchange: Exchange, messages: Sequence[_Placed]) -> Iterator[Item]:
             item = replace(words, text=part.text, start=start)
             if isinstance(part, Document):
                 item = replace(item, standing="source", source_id=part.id or part.title)
+                names = tuple(filter(None, (part.id, part.title)))
+                item = replace(item, names=names, is_attached=True)
             if result is not None:
                 item = replace(item, standing="tool_result", is_current=place in results)
                 item = replace(item, call=exchange.call_of(result, index), failed=result.failed)

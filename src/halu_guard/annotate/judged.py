@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from halu_guard.annotate.citing import Citing
 from halu_guard.annotate.claims import Claim, all_statements, find_claims
 from halu_guard.annotate.short_answers import completed
 from halu_guard.evidence.deeds import deed_question, select_calls
@@ -15,7 +16,7 @@ from halu_guard.evidence.questions import for_plain_model, question_of
 from halu_guard.models.bundle import Models
 from halu_guard.models.judge import Judge, Judgement
 from halu_guard.schema.exchange import Exchange
-from halu_guard.text.exact import keyword_arguments
+from halu_guard.text.exact import find_exact, keyword_arguments
 from halu_guard.text.language import locale_of
 from halu_guard.text.markdown import blocks
 from halu_guard.text.sentences import lines
@@ -35,13 +36,14 @@ class Judged:
     """A claim and its evidence in `index`. Without a judge there is no `judgement`.
 
     If it says that the assistant did something, `deed` is the same claim beside the calls alone.
+    Of a line of code or a reference, which `is_exact_only`, only names and links are looked up.
     """
 
     claim: Claim
     index: Index
     match: Match
     judgement: Judgement | None = None
-    is_code: bool = False
+    is_exact_only: bool = False
     deed: "Judged | None" = None
 
 
@@ -70,16 +72,17 @@ def judge_claims(
     With `keeps_assertions`, advice and opinions stay claims, for a user's own signal to read.
     """
     question = evidence.question or ""
-    claims = find_claims(reply, question)
+    citing = Citing(reply, evidence)
+    claims = citing.worded(find_claims(reply, question))
     asserting = {claim.start for claim in claims}
     if models.has_trained_judge:
-        claims = all_statements(reply, question)
+        claims = citing.worded(all_statements(reply, question))
         asked = claims
     else:
         whole = completed(claims, models.spacy)
         asked = [replace(one, question=None, context="") if one.question else one for one in whole]
     # With no judge, embedding the sources would be most of the work.
-    index = Index(evidence.items, models.embedder if models.judges else None)
+    index = Index(evidence.items, models.embedder if models.judges else None, citing.catalogue)
     locale = None if models.language == "en" else locale_of(reply)
     matches = match_claims(asked, index, question, locale)
     judgements = _judgements(matches, index, models)
@@ -97,7 +100,8 @@ def judge_claims(
         or one.deed
         or not _needs_no_evidence(one.match, one.judgement, asserts=one.claim.start in asserting)
     ]
-    return sorted([*judged, *_calls(reply, evidence, index)], key=lambda one: one.claim.start)
+    judged += [*_pointers(citing, judged, index), *_calls(reply, evidence, index)]
+    return sorted(judged, key=lambda one: one.claim.start)
 
 
 def match_claims(
@@ -154,6 +158,17 @@ def _needs_no_evidence(match: Match, judgement: Judgement | None, *, asserts: bo
     return is_harmless or judgement.needs_no_evidence >= _NEEDS_NONE
 
 
+def _pointers(citing: Citing, judged: Sequence[Judged], index: Index) -> Iterator[Judged]:
+    """What asserts nothing may still cite a source, or hold a link that no evidence has."""
+    for claim in citing.beside([one.claim for one in judged]):
+        links = [one for one in find_exact(claim.text) if one.form == "link"]
+        missing = [link for link in links if not index.with_exact(link)]
+        if missing or citing.is_citing(claim):
+            yield Judged(
+                claim, index, Match("", claim.text, [], [], [], missing), is_exact_only=True
+            )
+
+
 def _calls(reply: str, evidence: EvidenceList, index: Index) -> Iterator[Judged]:
     """Code is not judged as prose. But a call that the sources show must keep to its keywords."""
     shown = [item.text for item in evidence.backing if item.standing != "user"]
@@ -170,4 +185,6 @@ def _calls(reply: str, evidence: EvidenceList, index: Index) -> Iterator[Judged]
             read = match_claim(index, text, text, "", "").read
             missing = [keyword for keyword in keywords if not index.with_exact(keyword)]
             match = Match("", text, read, [], [], missing)
-            yield Judged(Claim(start, end, text, text, is_item=True), index, match, is_code=True)
+            yield Judged(
+                Claim(start, end, text, text, is_item=True), index, match, is_exact_only=True
+            )

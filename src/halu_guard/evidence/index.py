@@ -17,6 +17,7 @@ from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
 from halu_guard.evidence.items import Item
+from halu_guard.evidence.naming import Catalogue
 from halu_guard.evidence.passages import Passage, cut_passages, wording_of
 from halu_guard.evidence.replacing import Record, changed_keys, repeats
 from halu_guard.models.embedder import Embedder
@@ -89,13 +90,18 @@ class Entry:
 class Index:
     """Without an `embedder`, passages are found by their words and values alone."""
 
-    def __init__(self, items: Sequence[Item], embedder: Embedder | None = None) -> None:
+    def __init__(
+        self,
+        items: Sequence[Item],
+        embedder: Embedder | None = None,
+        catalogue: Catalogue | None = None,
+    ) -> None:
         # A question reads alike whether it came as `prompt` or in `history`.
         items = sorted(items, key=lambda item: not (item.standing == "source" and item.is_current))
         told = (item for item in reversed(items) if item.standing != "earlier_turn")
         self.today = next(filter(None, (_today(item.text) for item in told)), None)
         self.entries = _marking_outdated(_entries(items, self.today))
-        self._embedder = embedder
+        self._embedder, self._catalogue = embedder, catalogue
         self._places = {
             (id(one.item), one.whole or one.passage): place
             for place, one in enumerate(self.entries)
@@ -117,7 +123,15 @@ class Index:
             given = entry.item.text[entry.passage.start : entry.passage.end]
             return bool(exact.pattern.search(given)) or not exact.part.search(given)
 
-        return [place for place in dict.fromkeys(found) if is_whole(self.entries[place])]
+        places = [place for place in dict.fromkeys(found) if is_whole(self.entries[place])]
+        return places or self._named(exact)
+
+    def _named(self, exact: Exact) -> list[int]:
+        """A document's own link or id may stand beside its text, and is in none of its passages."""
+        sources = self._catalogue.listed if self._catalogue else []
+        named = [one for one in sources if any(map(exact.pattern.search, one.names))]
+        entries = enumerate(self.entries) if named else ()
+        return [place for place, one in entries if named[0].holds(one.evidence())][:1]
 
     def with_value(self, said: Value) -> list[int]:
         """The passages from whose values a claim's value follows."""

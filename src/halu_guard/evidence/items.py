@@ -1,6 +1,7 @@
 """The evidence list: every text that may back or deny a claim, and where the user gave it."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -29,6 +30,8 @@ class Item:
 
     `is_current` says that it belongs to this turn, as the system prompt always does. `call`
     fetched a tool's result. `as_given` is set where `text` has escapes undone; offsets agree.
+    `names` are the id, title or link that came beside the text. A document that `is_attached` was
+    a block of its own in a message.
     """
 
     text: str
@@ -41,6 +44,8 @@ class Item:
     call: ToolCall | None = None
     failed: bool = False
     as_given: str | None = None
+    names: tuple[str, ...] = ()
+    is_attached: bool = False
 
     @cached_property
     def form(self) -> Form:
@@ -135,6 +140,8 @@ class EvidenceList:
     """
 
     items: tuple[Item, ...]
+    # The whole text of each message that is not the assistant's, with its labels and its tags.
+    messages: Mapping[tuple[Origin, int], str] = field(compare=False)
     unread: tuple[UnreadPlace, ...]
     has_documents: bool
     has_tool_results: bool

@@ -134,7 +134,8 @@ class Machine(Generic[Payload]):
             self.reply = self.reply.rewritten(self.sent, draft.text)
         if self._drafts:
             # A retry ran no tool and retrieved nothing, so the first draft's evidence stands.
-            known = {**self._first.known, "logprobs": draft.known.get("logprobs")}
+            own = {key: draft.known.get(key) for key in ("logprobs", "provider_citations")}
+            known = {**self._first.known, **own}
             draft = replace(draft, known=known)
         self.reply.end()
         if not self.sent.closing_tag:

@@ -25,6 +25,8 @@ def read_draft(
     answers = [call.arguments for call in reply.tool_calls if call.name in answer_tools]
     has_calls = len(answers) < len(reply.tool_calls)
     known = {**known, "logprobs": reply.logprobs}
+    if reply.citations:
+        known["provider_citations"] = reply.citations
     if found := reply.evidence:
         known["history"] = [*(known.get("history") or ()), found]
     return Draft(

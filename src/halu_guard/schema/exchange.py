@@ -1,6 +1,7 @@
 """The input: a reply, and whatever is known of how it came about."""
 
 import json
+import re
 from collections.abc import Mapping
 from itertools import takewhile
 from typing import Any, TypeVar
@@ -24,7 +25,9 @@ from halu_guard.schema.formats import (
     read_tool_calls,
     read_tools,
 )
-from halu_guard.schema.messages import Message, Tool, ToolCall, ToolResult
+from halu_guard.schema.messages import Citation, Message, Tool, ToolCall, ToolResult
+
+_NAMING_KEY = re.compile(r"(?:source|title|url|uri|link|path|name|slug|(?:^|_)id)$", re.I)
 
 
 class _Input(BaseModel):
@@ -48,6 +51,14 @@ class Source(_Input):
 
     text: str
     id: str | int | None = None
+    metadata: Any = Field(default=None, exclude=True, repr=False)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """What a reply may call it: its id, and the texts in its metadata that name it."""
+        fields = self.metadata.items() if isinstance(self.metadata, Mapping) else ()
+        named = [value for key, value in fields if _NAMING_KEY.search(str(key))]
+        return tuple(str(one) for one in (self.id, *named) if isinstance(one, str | int))
 
     @model_validator(mode="before")
     @classmethod
@@ -83,6 +94,7 @@ class Exchange(_Input):
 
     Likewise `tools=None` leaves open what the model was offered, and `[]` says that it had no tool.
     `tool_calls` are those that the reply makes, and that have not run yet.
+    `provider_citations` are the notes that came with a provider's reply.
     """
 
     response: str
@@ -94,6 +106,7 @@ class Exchange(_Input):
     logprobs: tuple[TokenLogprob, ...] | None = None
     tool_calls: tuple[ToolCall, ...] | None = None
     tools: tuple[Tool, ...] | None = None
+    provider_citations: tuple[Citation, ...] | None = None
 
     _is_retry: bool = False
     _prompt: Message | None = None
@@ -223,6 +236,7 @@ def _read(given: Mapping[str, Any]) -> tuple[dict[str, Any], Message | None]:
         reply = read_reply(given["response"])
         fields["response"] = reply.text
         fields["logprobs"] = fields["logprobs"] or reply.logprobs
+        fields["provider_citations"] = reply.citations or None
         added += filter(None, [reply.evidence])
         fields["tool_calls"] = reply.tool_calls or None
     if given.get("tool_calls") is not None:

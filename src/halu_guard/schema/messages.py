@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -14,12 +14,18 @@ _LONGEST_CALL = 400
 
 @dataclass(frozen=True)
 class Citation:
-    """A provider's note that `start:end` of a `Text` rests on `source`, which says `cited_text`."""
+    """A provider's note that `start:end` of a `Text` rests on `source`, which says `cited_text`.
+
+    `place` counts the attached documents from 0. `words` are those that it is for, where the note
+    travels apart from its text. One with an empty range is for what comes before it.
+    """
 
     cited_text: str | None = None
     source: str | None = None
     start: int = 0
     end: int = 0
+    place: int | None = None
+    words: str | None = None
 
 
 @dataclass(frozen=True)
@@ -199,6 +205,17 @@ class Reply:
             elif isinstance(part, ToolResult):
                 waiting = [call for call in waiting if not part.answers(call)]
         return waiting
+
+    @property
+    def citations(self) -> list[Citation]:
+        """The provider's notes, with their offsets in `text`."""
+        found, shift = [], 0
+        for part in (one for one in self.message.parts if isinstance(one, Text) and one.text):
+            for note in part.citations:
+                start, end, words = note.start, note.end, part.text[note.start : note.end]
+                found.append(replace(note, start=shift + start, end=shift + end, words=words))
+            shift += len(part.text) + 1
+        return found
 
     @property
     def evidence(self) -> Message | None:

@@ -12,7 +12,8 @@ Form = Literal["link", "email", "phone", "id", "code"]
 
 _EXACT = re.compile(
     r"(?P<email>(?<![\w.+-])[\w.+-]++@[\w-]++(?:\.[\w-]++)*\.[A-Za-z]{2,})"
-    r"|(?P<link>\b(?:https?://|www\.)"
+    # The target of a Markdown link needs no scheme.
+    r"|(?P<link>(?:\b(?:https?://|www\.)|(?:(?<=\]\()|(?<=\]\(/))(?=[\w.-]++/\w)\w)"
     r"(?:[^\s()<>\[\]`*\"|“”—\u3000-\u303f\uff00-\uffef]|\([^\s()]*+\))+(?<=[\w/=)])(?<!_))"
     r"|(?P<phone>(?<![\w.,$€£-])(?:\+\d(?:[ .()-]{0,2}\d){7,14}"
     r"|(?:1[.-])?(?:\(\d{1,4}\) ?|\d{2,5}[ .-]){1,4}\d{3,6})(?![\w-]|[.,]\d))"

@@ -9,6 +9,7 @@ from typing import Literal
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from halu_guard.text.citations import without_marks
 from halu_guard.text.code import is_list_of_fields, reads_as_prose
 from halu_guard.text.sentences import Range, lines, trim
 from halu_guard.text.trees import Node, find_trees, read_trees
@@ -241,4 +242,4 @@ def _rows(text: str, starts: list[int]) -> Iterator[Block]:
 
 def _cells(row: str) -> list[str]:
     inner = row.strip().lstrip("> ").removeprefix("|").removesuffix("|")
-    return [plain(cell).replace("\\|", "|") for cell in _CELL_WALL.split(inner)]
+    return [plain(without_marks(cell)).replace("\\|", "|") for cell in _CELL_WALL.split(inner)]

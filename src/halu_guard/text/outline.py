@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from halu_guard.text.citations import without_marks
 from halu_guard.text.markdown import Block, blocks, plain
 from halu_guard.text.sentences import all_sentences, sentences
 from halu_guard.text.trees import Node, key_words, read_trees
@@ -68,7 +69,9 @@ def _pieces(reply: str, block: Block, labels: list[str]) -> Iterator[Piece]:
     said: list[str] = []
     for start, end in ranges:
         is_row = block.form == "row" and len(ranges) == 1
-        written = block.reading if is_row else plain(reply[start:end].replace("|", ","))
+        written = (
+            block.reading if is_row else plain(without_marks(reply[start:end]).replace("|", ","))
+        )
         wording = rejoined(spaced(_STEP.sub("", written)))
         if any(char.isalnum() for char in wording):
             # An item opens with its subject, and in prose a pronoun points to the last sentence.

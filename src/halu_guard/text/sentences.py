@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 from spacy.lang.en.tokenizer_exceptions import TOKENIZER_EXCEPTIONS
 
+from halu_guard.text.citations import CLOSING_MARKS
+
 Range = tuple[int, int]
 
 # A longer run is cut, so that a claim and its evidence always fit the NLI model's window.
@@ -12,8 +14,8 @@ MAX_LENGTH = 500
 
 _LINE = re.compile(r"[^\r\n]+")
 _STOP = re.compile(
-    r"(?<![.!?…])[.!?…]++[\"'”’)\]*_]*+(?: ?\[\d+(?:, ?\d+)*\])*+(?=\s)"
-    r"|[。！？]++[”’」』）]*+"
+    rf"(?<![.!?…])[.!?…]++[\"'”’)\]*_]*+{CLOSING_MARKS}(?=\s)"
+    rf"|[。！？]++[”’」』）]*+{CLOSING_MARKS}"
     r"|(?<=[a-z]{3})[.!?](?=[A-Z][a-z]* [a-z])"  # Scraped pages lose the space after a stop.
 )
 _NEXT = re.compile(r"\s*+[\"'“‘(\[*_]*+(\w*)")

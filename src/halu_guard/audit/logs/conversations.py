@@ -52,6 +52,8 @@ def reply_fields(reply: Reply, history: Any) -> dict[str, Any]:
         fields["logprobs"] = reply.logprobs
     if reply.tool_calls:
         fields["tool_calls"] = list(map(asdict, reply.tool_calls))
+    if reply.citations:
+        fields["provider_citations"] = list(map(asdict, reply.citations))
     if (evidence := reply.evidence) and isinstance(history, list | None):
         history = [*(history or ()), written(evidence)]
     return fields if history is None else fields | {"history": history}

@@ -51,8 +51,11 @@ def quotes(citations: Sequence[Node]) -> list[Quote]:
 
 
 def _cited(text: str, citations: Sequence[Node]) -> Parts:
-    names = ("url", "source", "document_title", "title", "file_id", "document_index")
-    notes = [Citation(one["cited_text"].label, one[names].label, 0, len(text)) for one in citations]
+    names = ("url", "source", "document_title", "title", "file_id")
+    notes = [
+        Citation(one["cited_text"].label, one[names].label, 0, len(text), parts.place(one))
+        for one in citations
+    ]
     return [Text(text, tuple(notes)), *quotes(citations)]
 
 

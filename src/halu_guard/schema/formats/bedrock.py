@@ -55,7 +55,8 @@ def _cited(node: Node) -> Parts:
     for one in node["citations"].objects():
         quoted = "\n".join(piece["text"].as_text() for piece in one["source_content"].objects())
         source = (one["source"] or one["location"]["web"]["url"] or one["title"]).label
-        citations.append(Citation(quoted or None, source, 0, len(text)))
+        place = parts.place(one["location"]["document_char", "document_page", "document_chunk"])
+        citations.append(Citation(quoted or None, source, 0, len(text), place))
         if quoted and one["location"]["document_page", "web"]:
             quotes.append(Quote(Document(quoted, one["title"].label, source)))
     return [Text(text, tuple(citations)), *quotes]

@@ -3,7 +3,7 @@
 from halu_guard.schema.formats import parts
 from halu_guard.schema.formats.node import Node
 from halu_guard.schema.formats.parts import Inner, Parts
-from halu_guard.schema.messages import Part, Reasoning, Text, Unread
+from halu_guard.schema.messages import Citation, Part, Reasoning, Text, Unread
 
 
 def block(node: Node, inner: Inner) -> Parts | None:
@@ -40,6 +40,20 @@ def grounding(candidate: Node) -> list[Part]:
     if candidate["url_context_metadata"]:
         found.append(Unread("a web page"))
     return [parts.result(candidate["id"], "grounding", dict.fromkeys(found))] if found else []
+
+
+def citations(candidate: Node) -> list[Citation]:
+    """One for each chunk of each grounded segment. Offsets count bytes, so only words are given."""
+    metadata, found = candidate["grounding_metadata"], []
+    chunks = metadata["grounding_chunks"].objects()
+    for support in metadata["grounding_supports"].objects():
+        indices = support["grounding_chunk_indices"]
+        for chunk in (c for i, c in enumerate(chunks) if indices.is_list and i in indices.value):
+            source = chunk["retrieved_context", "maps", "web"]
+            quote = (source["text"] or source["rag_chunk"]["text"]).label
+            name = source["uri", "document_name", "title"].label
+            found.append(Citation(quote, name, words=support["segment"]["text"].label))
+    return found
 
 
 def _result(answer: Node, inner: Inner) -> Part:

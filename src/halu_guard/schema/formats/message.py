@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from halu_guard.schema.errors import InputError
-from halu_guard.schema.formats import langchain, openai, parts
+from halu_guard.schema.formats import cohere, langchain, openai, parts
 from halu_guard.schema.formats.blocks import read_block, read_content, read_output
 from halu_guard.schema.formats.joining import joined
 from halu_guard.schema.formats.node import Node
@@ -118,6 +118,7 @@ def _said(node: Node) -> list[Part]:
     found = read_content(content)
     if content.is_text and node["annotations"]:
         found = [openai.cited(content.value, node["annotations"])]
+    found = parts.with_citations(found, cohere.citations(node["citations"] or extra["citations"]))
     if not any(isinstance(part, Text) and part.text for part in found):
         found += openai.in_place_of_content(node) or openai.in_place_of_content(extra)
     if node["images"].value:  # Ollama's.

@@ -5,6 +5,9 @@ from halu_guard.schema.formats.node import Node
 from halu_guard.schema.formats.parts import Inner, Parts
 from halu_guard.schema.messages import Citation, Part, Reasoning, Text, ToolCall, Unread
 
+# These point at a file that the model wrote, and not at one that it read.
+_FILES_MADE = ("file_path", "container_file_citation")
+
 
 def block(node: Node, inner: Inner) -> Parts | None:
     """A block of a message's content. The Responses API and LangChain have these too."""
@@ -28,13 +31,16 @@ def block(node: Node, inner: Inner) -> Parts | None:
 def cited(text: str, annotations: Node) -> Text:
     """A text with its annotations. One that gives no range is about the whole text."""
     citations = []
-    for annotation in annotations.objects():
+    for annotation in (one for one in annotations.objects() if one.type not in _FILES_MADE):
         note = annotation["url_citation"] or annotation
-        start, end = note["start_index"].value, note["end_index"].value
+        extras = note["extras"] or note  # Where LangChain keeps a provider's own fields.
+        point = extras["index"] if extras["file_id"] else note["start_index"]
+        start, end = (note["start_index"] or point).value, (note["end_index"] or point).value
         if not (isinstance(start, int) and isinstance(end, int) and 0 <= start <= end <= len(text)):
             start, end = 0, len(text)
-        source = note["url", "filename", "file_id", "title"].label
-        citations.append(Citation(note["cited_text"].label, source, start, end))
+        source = (note["url", "filename", "file_id", "title"] or extras["source", "file_id"]).label
+        quote = note["cited_text"].label
+        citations.append(Citation(quote, source, start, end, parts.place(extras)))
     return Text(text, tuple(citations))
 
 

@@ -4,10 +4,10 @@ import base64
 import json
 import mimetypes
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from halu_guard.schema.formats.node import Node
-from halu_guard.schema.messages import Document, Part, Text, ToolCall, ToolResult, Unread
+from halu_guard.schema.messages import Citation, Document, Part, Text, ToolCall, ToolResult, Unread
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,26 @@ def result(
 def has_failed(node: Node) -> bool:
     """Whether a result says so, in any provider's way."""
     return node["is_error"].value is True or node["status"].label in ("error", "failed")
+
+
+def place(citation: Node) -> int | None:
+    """Which of the attached documents a citation points at."""
+    index = citation["document_index"].value
+    return index if isinstance(index, int) else None
+
+
+def with_citations(found: Sequence[Part], notes: Iterable[Citation]) -> list[Part]:
+    """Give each note to the text that has its `words`, at its `start` if they stand there."""
+    noted = list(found)
+    for note in notes:
+        for at, part in enumerate(noted):
+            if isinstance(part, Text) and note.words and note.words in part.text:
+                is_there = note.start >= 0 and part.text.startswith(note.words, note.start)
+                start = note.start if is_there else part.text.index(note.words)
+                placed = replace(note, start=start, end=start + len(note.words), words=None)
+                noted[at] = replace(part, citations=(*part.citations, placed))
+                break
+    return noted
 
 
 def record(value: Node) -> list[Part]:

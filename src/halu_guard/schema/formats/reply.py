@@ -10,7 +10,7 @@ from halu_guard.schema.formats.joining import joined
 from halu_guard.schema.formats.logprobs import Token, read_tokens
 from halu_guard.schema.formats.message import is_message, read_message, role_of
 from halu_guard.schema.formats.node import Node
-from halu_guard.schema.formats.parts import Parts
+from halu_guard.schema.formats.parts import Parts, with_citations
 from halu_guard.schema.messages import Message, Part, Reply, Unread
 
 _WANTED = "a text, or a provider's response, choice, message or blocks"
@@ -39,7 +39,8 @@ def read_reply(node: Node) -> Reply:
         reply = read_reply(node["message"])
         return replace(reply, logprobs=_tokens(node["logprobs"]) or reply.logprobs)
     if _is_candidate(node):
-        found = read_content(node["content"]["parts"]) + gemini.grounding(node)
+        found = with_citations(read_content(node["content"]["parts"]), gemini.citations(node))
+        found += gemini.grounding(node)
         return Reply(Message("assistant", tuple(found)), _tokens(node["logprobs_result"]))
     if (text := _completion(node)) is not None:
         logprobs = _tokens(node["logprobs"] or node["generation_info"]["logprobs"])

@@ -22,7 +22,7 @@ def score(reading: Reading, scoring: Scoring) -> Part:
 
 def exact_score(finding: GroundingFinding) -> float | None:
     """The score of a claim that no head needs to read."""
-    return _INVENTED if finding.is_invented else 0.0 if finding.is_code else None
+    return _INVENTED if finding.is_invented else 0.0 if finding.is_exact_only else None
 
 
 def _claim(finding: Finding, form: Scorer) -> ClaimVerdict:

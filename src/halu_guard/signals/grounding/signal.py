@@ -26,12 +26,12 @@ class GroundingFinding(Finding):
     Attributes:
         is_entailed: A judge finds it backed, and the evidence gives all of its values.
         is_invented: It has an id, an address or a name in code that no evidence holds.
-        is_code: It is a line of code, of which nothing else is checked.
+        is_exact_only: It is a line of code or a reference, of which nothing else is checked.
     """
 
     is_entailed: bool = False
     is_invented: bool = False
-    is_code: bool = False
+    is_exact_only: bool = False
     sums: list[Derivation] = field(default_factory=list)
 
 
@@ -66,7 +66,7 @@ def finding_of(judged: Judged) -> GroundingFinding:
         features=features,
         is_entailed=is_entailed and not (match.missing or match.marked(*UNBACKED)),
         is_invented=bool(match.missing),
-        is_code=judged.is_code,
+        is_exact_only=judged.is_exact_only,
         sums=match.sums,
     )
 
