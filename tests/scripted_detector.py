@@ -4,11 +4,14 @@ import threading
 
 from halu_guard import Detector, Report
 from halu_guard.annotate.claims import find_claims
-from halu_guard.schema.report import Evidence, Sentence
+from halu_guard.schema.report import Argument, Call, Evidence, Sentence
 
 
 class ScriptedDetector(Detector):
-    """Flags "450". A claim with "reportedly" is in doubt, until samples back it or do not."""
+    """Flags "450". A claim with "reportedly" is in doubt, until samples back it or do not.
+
+    A call is flagged if its argument `order` is in no message.
+    """
 
     def __init__(self):
         super().__init__()
@@ -26,19 +29,32 @@ class ScriptedDetector(Detector):
         self.checked.append(exchange)
         self.threads.add(threading.current_thread())
         sentences = [self.judge(claim, exchange) for claim in find_claims(exchange.response)]
-        flagged = [one for one in sentences if one.flagged]
+        calls = [self.judge_call(call, exchange) for call in exchange.tool_calls or ()]
+        flagged = [one for one in (*calls, *sentences) if one.flagged]
+        scores = [*(one.score for one in sentences), *(0.97 * one.flagged for one in calls)]
         return [
             Report(
-                status="checked" if sentences else "no_claims",
-                score=max((one.score for one in sentences), default=None),
+                status="checked" if scores else "no_claims",
+                score=max(scores, default=None),
                 threshold=0.5,
                 flagged=bool(flagged),
                 passed=not flagged,
                 kind=flagged[0].kind if flagged else None,
                 detector="scripted",
                 sentences=sentences,
+                tool_calls=calls,
             )
         ]
+
+    def judge_call(self, call, exchange):
+        order = (call.arguments or {}).get("order", "")
+        if not order or any(order in message.content for message in exchange.history):
+            return Call(id=call.id, name=call.name)
+        fault = {"flagged": True, "reason": f"Nobody gave {order}."}
+        argument = Argument(path="order", value=order, **fault)
+        return Call(
+            id=call.id, name=call.name, kind="invented_argument", arguments=[argument], **fault
+        )
 
     def judge(self, claim, exchange):
         score, kind, evidence = self.score(claim.text, exchange), "contradicts_source", []

@@ -47,8 +47,8 @@ class Scripted(BaseChatModel):
         for word in self.split(reply.text):
             yield ChatGenerationChunk(message=AIMessageChunk(word))
         calls = [
-            {"name": call["name"], "args": json.dumps(call["args"]), "id": call["id"], "index": 0}
-            for call in reply.tool_calls
+            {"name": call["name"], "args": json.dumps(call["args"]), "id": call["id"], "index": n}
+            for n, call in enumerate(reply.tool_calls)
         ]
         last = AIMessageChunk("", tool_call_chunks=calls, usage_metadata=reply.usage_metadata)
         yield ChatGenerationChunk(message=last)

@@ -18,7 +18,10 @@ def index_of(*texts, **fields):
 
 
 class Scripted(FunctionCallingLLM):
-    """The last reply is repeated. An exception is raised, and "WORDS call NAME" calls a tool."""
+    """The last reply is repeated. An exception is raised, and "WORDS call NAME" calls a tool.
+
+    "call NAME A-1 A-2" calls it twice, with each of these as its `order`.
+    """
 
     replies: list
     calls: list = []  # noqa: RUF012  pydantic copies it
@@ -35,9 +38,12 @@ class Scripted(FunctionCallingLLM):
             raise reply
         if forced := options.get("tool_choice"):
             reply = f"call {forced}"
-        if call := re.fullmatch(r"(.*?) ?\bcall (\w+)", reply):
+        if call := re.fullmatch(r"(.*?) ?\bcall (\w+)((?: A-\d+)*)", reply):
             blocks = [TextBlock(text=call[1])] * bool(call[1])
-            blocks.append(ToolCallBlock(tool_call_id="1", tool_name=call[2]))
+            blocks += [
+                ToolCallBlock(tool_call_id=str(n), tool_name=call[2], tool_kwargs=arguments)
+                for n, arguments in enumerate([{"order": o} for o in call[3].split()] or [{}], 1)
+            ]
             last = ChatResponse(message=ChatMessage(blocks=blocks, role="assistant"))
             return iter([*self._parts(call[1]), last])
         return self._parts(reply)
@@ -49,7 +55,8 @@ class Scripted(FunctionCallingLLM):
             yield ChatResponse(message=ChatMessage(text, role="assistant"), delta=word)
 
     def chat(self, messages, **options):
-        return list(self.stream_chat(messages, **options))[-1]
+        empty = ChatResponse(message=ChatMessage(role="assistant"))
+        return [empty, *self.stream_chat(messages, **options)][-1]
 
     async def achat(self, messages, **options):
         return self.chat(messages, **options)
@@ -67,7 +74,10 @@ class Scripted(FunctionCallingLLM):
 
     def get_tool_calls_from_response(self, response, **options):
         calls = [one for one in response.message.blocks if isinstance(one, ToolCallBlock)]
-        return [ToolSelection(tool_id="1", tool_name=c.tool_name, tool_kwargs={}) for c in calls]
+        return [
+            ToolSelection(tool_id=c.tool_call_id, tool_name=c.tool_name, tool_kwargs=c.tool_kwargs)
+            for c in calls
+        ]
 
     def complete(self, prompt, **options):
         return CompletionResponse(text=self.chat([ChatMessage(prompt)]).message.content)

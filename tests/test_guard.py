@@ -164,6 +164,7 @@ def test_bad_input_is_refused_before_the_llm_is_called(guarded):
         {"fallback": SORRY},
         {"stream": "live"},
         {"samples": -1},
+        {"stop_calls": "no"},
         {"detector": "default"},
     ],
 )

@@ -45,7 +45,7 @@ def test_only_the_accepted_answer_reaches_a_checkpoint(make, detector, is_async)
     agent = make(tool_call("capacity"), WRONG, RIGHT)
     state = asyncio.run(agent.ainvoke(ASKED, THREAD)) if is_async else agent.invoke(ASKED, THREAD)
     _, call, _, answer = state["messages"]
-    assert "halu_guard" not in call.response_metadata
+    assert call.response_metadata["halu_guard"]["passed"]
     assert (answer.content, answer.response_metadata["halu_guard"]["attempts"]) == (RIGHT, 2)
     stored = repr(list(agent.checkpointer.list(THREAD)))
     assert "'attempts': 2" in stored and WRONG not in stored and "fact check" not in stored
@@ -69,13 +69,13 @@ def test_message_stream_shows_a_draft_only_when_told_to(make, mode, expected):
     assert answer.response_metadata["halu_guard"]["flagged"] == (mode == "pass")
 
 
-def test_callback_gets_the_guards_report_once(make, detector):
+def test_callback_gets_each_of_the_guards_reports_once(make, detector):
     reports = []
     config = THREAD | {
         "callbacks": [HallucinationCallbackHandler(detector, on_report=reports.append)]
     }
     make(tool_call("capacity"), WRONG, RIGHT).invoke(ASKED, config)
-    assert [report.passed for report in reports] == [True]
+    assert [(one.passed, len(one.tool_calls)) for one in reports] == [(True, 1), (True, 0)]
 
 
 def test_system_prompt_is_evidence(make):

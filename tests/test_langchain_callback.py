@@ -84,10 +84,11 @@ def test_error_of_the_model_passes_through_and_frees_the_request(config, reports
     assert reports == []
 
 
-def test_tool_call_gets_no_verdict(config, reports):
+def test_tool_call_gets_a_verdict(config, reports):
     call = AIMessage("", tool_calls=[{"name": "look_up", "args": {}, "id": "1"}])
     message = GenericFakeChatModel(messages=iter([call])).invoke("Hi", config)
-    assert "halu_guard" not in message.response_metadata and reports == []
+    (verdict,) = message.response_metadata["halu_guard"]["tool_calls"]
+    assert (verdict["name"], len(reports)) == ("look_up", 1)
 
 
 def test_cached_reply_is_checked_anew_and_the_earlier_report_is_untouched(config):

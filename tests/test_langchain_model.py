@@ -93,14 +93,14 @@ def test_errors_reach_the_caller_on_every_path(guarded, ask):
         ask(guarded(Scripted(replies=[WRONG, TimeoutError("slow")])))
 
 
-def test_tool_call_gets_no_verdict_and_the_model_gets_its_tools(guarded, ask):
+def test_tool_call_gets_a_verdict_and_the_model_gets_its_tools(guarded, ask):
     def capacity(boat: str):
         """How many people a boat holds."""
 
     model = Scripted(replies=[tool_call("capacity", boat="ferry")])
     message = ask(guarded(model).bind_tools([capacity]))
     assert message.tool_calls[0]["args"] == {"boat": "ferry"}
-    assert "halu_guard" not in message.response_metadata
+    assert message.response_metadata["halu_guard"]["tool_calls"][0]["name"] == "capacity"
     assert list(model.calls[0][1]) == ["tools"]
 
 

@@ -19,7 +19,8 @@ from langchain_core.callbacks import (
     get_usage_metadata_callback,
 )
 from langchain_core.documents import Document
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, AIMessageChunk
+from langchain_core.outputs import ChatGenerationChunk
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 from pydantic import BaseModel
@@ -268,6 +269,95 @@ def test_callback_checks_the_words_beside_a_call():
     handler = HallucinationCallbackHandler(ScriptedDetector())
     message = Scripted(replies=[tool_call("pay", WRONG)]).invoke("Hi", {"callbacks": [handler]})
     assert report_of(message)["flagged"]
+
+
+def cancel(order: str) -> str:
+    """Cancel an order."""
+    return "Cancelled."
+
+
+def test_callback_reports_on_a_call_but_not_on_a_structured_answer():
+    detector, reports = ScriptedDetector(), []
+    config = {"callbacks": [HallucinationCallbackHandler(detector, on_report=reports.append)]}
+    Scripted(replies=[tool_call("cancel", order="A-9")]).bind_tools([cancel]).invoke("Hi", config)
+    grader = Scripted(replies=[tool_call("Answer", answer=WRONG)]).with_structured_output(Answer)
+    grader.invoke("Hi", config)
+    assert [one.kind for one in reports] == ["invented_argument"]
+    assert [one.name for one in detector.checked[0].tools] == ["cancel"]
+
+
+def test_tool_that_inner_middleware_adds_is_on_offer():
+    @wrap_model_call
+    def offer(request, handler):
+        return handler(request.override(tools=[tool(cancel)]))
+
+    detector = ScriptedDetector()
+    middleware = [GuardMiddleware(Guard(detector)), offer]
+    create_agent(Scripted(replies=[RIGHT]), middleware=middleware).invoke(ASKED)
+    assert [one.name for one in detector.checked[0].tools] == ["cancel"]
+
+
+def test_retry_of_a_forced_call_is_forced_too_but_has_no_tool_of_the_provider():
+    model = Scripted(replies=[tool_call("cancel", order="A-9"), tool_call("cancel", order="A-1")])
+    guarded = GuardedChatModel(model, Guard(ScriptedDetector()))
+    reply = guarded.bind_tools([cancel, {"type": "web_search"}], tool_choice="cancel").invoke("A-1")
+    _, retry = model.calls[1]
+    assert (retry["tool_choice"], len(retry["tools"])) == ("cancel", 1)
+    assert reply.tool_calls[0]["args"] == {"order": "A-1"}
+
+
+def test_no_text_stands_in_for_a_stopped_call_where_a_structure_is_due(shop):
+    options = {"tools": [cancel], "response_format": ToolStrategy(Answer)}
+    with pytest.raises(GuardError, match="did not run"):
+        shop.ask(tool_call("cancel", order="A-9"), guard=WITHHOLDING, **options)
+
+
+def test_invalid_structured_answer_is_no_call_and_the_agent_asks_again(shop):
+    replies = tool_call("Answer", order="A-9"), tool_call("Answer", answer=RIGHT)
+    shop.ask(*replies, guard={"on_flagged": "raise"}, response_format=ToolStrategy(Answer))
+    assert shop.state["structured_response"].answer == RIGHT
+    assert "fact check" not in repr(shop.model.calls)
+
+
+def test_structured_answer_still_passes_through_before_its_check():
+    detector = ScriptedDetector()
+    model = Scripted(replies=[tool_call("Answer", answer=RIGHT)])
+    guarded = GuardedChatModel(model, Guard(detector, stream="pass"))
+    stream = guarded.with_structured_output(Answer).stream(QUESTION)
+    assert (next(stream).answer, detector.checked) == (RIGHT, [])
+
+
+class InBlocks(Scripted):
+    """Streams as Anthropic's client does: signed reasoning, a text and a call, each by index."""
+
+    def _stream(self, messages, stop=None, run_manager=None, **options):
+        reply = self._next()
+        order = reply.tool_calls[0]["args"]["order"]
+        blocks = [{"type": "thinking", "thinking": "Hm.", "signature": "s"}]
+        blocks += [{"type": "text", "text": reply.text}] * bool(reply.text)
+        for index, block in enumerate(blocks):
+            yield ChatGenerationChunk(message=AIMessageChunk([block | {"index": index}]))
+        named = {"name": "cancel", "id": f"for-{order}", "index": len(blocks)}
+        for block, call in (
+            ({"type": "tool_use", "input": {}, **named}, named | {"args": ""}),
+            ({"index": len(blocks)}, {"index": len(blocks), "args": json.dumps({"order": order})}),
+        ):
+            yield ChatGenerationChunk(message=AIMessageChunk([block], tool_call_chunks=[call]))
+
+
+@pytest.mark.parametrize("words", ["", DOGS])
+def test_corrected_call_joins_blocks_that_passed_through_without_harming_them(words):
+    replies = [tool_call("cancel", words, order="A-9"), tool_call("cancel", order="A-1")]
+    model = GuardedChatModel(InBlocks(replies=replies), Guard(ScriptedDetector(), stream="pass"))
+    first, *rest = model.bind_tools([cancel]).stream("Cancel A-1.")
+    message = sum(rest, first)
+    assert [(one["id"], one["args"]) for one in message.tool_calls] == [
+        ("for-A-1", {"order": "A-1"})
+    ]
+    assert message.content == [
+        {"type": "thinking", "thinking": "Hm.", "signature": "s", "index": 0},
+        *[{"type": "text", "text": words, "index": 1}] * bool(words),
+    ]
 
 
 def test_chat_openai_streams_the_first_call_with_the_new_words():

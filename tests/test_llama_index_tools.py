@@ -95,6 +95,17 @@ def test_words_beside_a_call_are_withheld_and_the_call_still_runs(shop, guard):
     assert WRONG not in repr(shop.seen)
 
 
+def test_check_knows_that_a_tool_failed_though_its_message_does_not_say(shop):
+    def refund() -> str:
+        """Pay the tickets back."""
+        raise ValueError("They were used.")
+
+    shop.ask("call refund", "call pay", RIGHT, tools=[refund])
+    history = shop.detector.checked[-1].history
+    assert [one.failed for message in history for one in message.tool_results] == [True, False]
+    assert "is_error" not in repr(shop.memory.get_all())
+
+
 def test_answer_after_too_many_steps_is_checked(shop):
     run = {"max_iterations": 2, "early_stopping_method": "generate"}
     output = shop.ask("call pay", WRONG, RIGHT, run=run)
@@ -231,6 +242,14 @@ def test_chat_engine_acts_once_and_its_memory_keeps_what_it_did(method):
     assert str(getattr(GuardedChatEngine(stock, Guard(shop.detector)), method)(QUESTION)) == RIGHT
     assert (shop.paid, shop.stored) == (1, [QUESTION, RECEIPT, RIGHT])
     assert all(one.tool_results for one in shop.detector.checked)
+
+
+def test_synthesizer_is_shown_the_whole_draft_whose_true_parts_are_to_stay():
+    llm = Scripted(replies=[f"{DOGS} {WRONG}", RIGHT])
+    GuardedQueryEngine(index_of(DOCUMENT).as_query_engine(llm), Guard(ScriptedDetector())).query(
+        "?"
+    )
+    assert f'\n"{DOGS} {WRONG}"\n' in llm.calls[1]
 
 
 def test_rejected_draft_is_not_among_a_chat_responses_sources():

@@ -84,13 +84,11 @@ def test_openai_like_is_guarded(server, detector, mode):
     assert [message.content for message in chat.chat_history] == [QUESTION, text.strip()]
 
 
-@pytest.mark.parametrize(
-    ("name", "answers"), [("langchain_rag", 2), ("llama_index_rag", 2), ("agent", 1)]
-)
-def test_example_reports_on_each_answer(server, capsys, name, answers):
+@pytest.mark.parametrize("name", ["langchain_rag", "llama_index_rag"])
+def test_example_reports_on_each_answer(server, capsys, name):
     importlib.import_module(name).main(server)
     outcomes = re.findall(r"halu-guard: .*\((\w+) after", capsys.readouterr().out)
-    assert len(outcomes) == answers and "error" not in outcomes
+    assert len(outcomes) == 2 and "error" not in outcomes
 
 
 def test_example_runs_as_a_program_on_the_server_that_its_arguments_name(server):

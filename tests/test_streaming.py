@@ -319,7 +319,7 @@ def test_stream_refuses_bad_input_at_once_and_what_is_no_text():
         by_sentence().stream(later, MESSAGES, [3])
     with pytest.raises(InputError, match="astream"):
         list(by_sentence().stream(later, MESSAGES))
-    with pytest.raises(InputError, match="yield pieces of it, got an object"):
+    with pytest.raises(InputError, match="the whole response, got an object"):
         list(by_sentence().stream(lambda _: iter([{"delta": "Hi"}]), MESSAGES))
 
 

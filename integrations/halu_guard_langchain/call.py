@@ -30,6 +30,7 @@ from halu_guard_langchain.messages import (
     configured_sources,
     delivered,
     known_from,
+    tools_in,
     total_usage,
 )
 
@@ -39,6 +40,7 @@ ANSWER_TOOLS_KEY = "halu_guard_answer_tools"
 
 _Draft = Draft[ChatGeneration]
 _Guarded = GuardedCall[ChatGeneration]
+_Request = tuple[BaseChatModel, list[BaseMessage], dict[str, Any]]
 
 
 class Call:
@@ -53,37 +55,46 @@ class Call:
         is_structured = options.pop(STRUCTURED_KEY, False)
         self._every_call_answers = is_structured and not has_format
         self._is_json = is_structured or has_format
-        self._known = known_from(messages, options.pop(SOURCES_KEY, configured_sources()))
-        Exchange.parse({"response": "", **self._known})  # Refuse bad sources before paying.
+        self._tools = tools_in((getattr(model, "model_kwargs", None) or {}) | options)
+        sources = options.pop(SOURCES_KEY, configured_sources())
+        self._known = known_from(
+            messages, sources, None if self._every_call_answers else self._tools
+        )
+        # Refuse bad sources before paying. The tools are the provider's to refuse.
+        Exchange.parse({"response": "", **self._known, "tools": None})
         self._options = options
         self._paid_for: list[BaseMessage] = []
 
     def generate(self) -> ChatResult:
         """Each of the model's `n` generations is settled by itself."""
         call = self._start()
-        first = self._generated([])
+        first = self._generated(self._request())
 
-        def write(own: ChatGeneration, feedback: Feedback) -> _Draft:
-            return self._draft(self._generated(feedback).generations[0] if feedback else own)
+        def write(call: _Guarded, own: ChatGeneration, feedback: Feedback) -> _Draft:
+            if feedback:
+                own = self._generated(self._retry(call, feedback)).generations[0]
+            return self._draft(own)
 
-        deliveries = [
-            (self._start() if place else call).run(partial(write, own), self._sample)
-            for place, own in enumerate(first.generations)
-        ]
+        deliveries: list[Delivery[ChatGeneration]] = []
+        for own in first.generations:
+            call = self._start() if deliveries else call
+            deliveries.append(call.run(partial(write, call, own), self._sample))
         return self._result(first, deliveries)
 
     async def agenerate(self) -> ChatResult:
         """`generate` for the event loop."""
         call = self._start()
-        first = await self._agenerated([])
+        first = await self._agenerated(self._request())
 
-        async def write(own: ChatGeneration, more: Feedback) -> _Draft:
-            return self._draft((await self._agenerated(more)).generations[0] if more else own)
+        async def write(call: _Guarded, own: ChatGeneration, feedback: Feedback) -> _Draft:
+            if feedback:
+                own = (await self._agenerated(self._retry(call, feedback))).generations[0]
+            return self._draft(own)
 
-        deliveries = [
-            await (self._start() if place else call).arun(partial(write, own), self._asample)
-            for place, own in enumerate(first.generations)
-        ]
+        deliveries: list[Delivery[ChatGeneration]] = []
+        for own in first.generations:
+            call = self._start() if deliveries else call
+            deliveries.append(await call.arun(partial(write, call, own), self._asample))
         return self._result(first, deliveries)
 
     def stream(self) -> Iterator[ChatGenerationChunk]:
@@ -91,8 +102,8 @@ class Call:
         call, out = self._start(), Chunks()
 
         def write(feedback: Feedback) -> Writing[ChatGeneration]:
-            tokens, chunks = Tokens(is_continuation=call.is_continuing), []
-            model, prompt, options = self._request(feedback)
+            tokens, chunks = self._tokens(call), []
+            model, prompt, options = self._retry(call, feedback) if feedback else self._request()
             if model.rate_limiter:
                 model.rate_limiter.acquire(blocking=True)
             for chunk in model._stream(prompt, **options):
@@ -110,8 +121,8 @@ class Call:
         call, out = self._start(), Chunks()
 
         async def write(feedback: Feedback) -> AsyncWriting[ChatGeneration]:
-            tokens, chunks = Tokens(is_continuation=call.is_continuing), []
-            model, prompt, options = self._request(feedback)
+            tokens, chunks = self._tokens(call), []
+            model, prompt, options = self._retry(call, feedback) if feedback else self._request()
             if model.rate_limiter:
                 await model.rate_limiter.aacquire(blocking=True)
             async with aclosing(cast("Any", model._astream(prompt, **options))) as stream:
@@ -136,39 +147,49 @@ class Call:
         return self._policy.mode_for(is_structured=self._is_structured)
 
     def _start(self) -> _Guarded:
-        options = (getattr(self._model, "model_kwargs", None) or {}) | self._options
         call: _Guarded = GuardedCall(
-            self._policy, has_tools=bool(options.get("tools") or options.get("functions"))
+            self._policy, has_tools=bool(self._tools), is_structured=self._is_structured
         )
         call.expect(self._known)
         return call
 
-    def _request(
-        self, feedback: Feedback, *, is_sample: bool = False
-    ) -> tuple[BaseChatModel, list[BaseMessage], dict[str, Any]]:
-        prompt = [*self._messages, *convert_to_messages(feedback)]
-        if not (feedback or is_sample):
-            return self._model, prompt, self._options
-        options = options_for_words(self._options, is_structured=self._is_structured)
-        return model_for_words(self._model, is_sample=is_sample), prompt, options
+    def _tokens(self, call: _Guarded) -> Tokens:
+        return Tokens(
+            is_continuation=call.is_continuing,
+            is_answer=lambda name: self._every_call_answers or name in self._answer_tools,
+        )
 
-    def _generated(self, feedback: Feedback, *, is_sample: bool = False) -> ChatResult:
-        model, prompt, options = self._request(feedback, is_sample=is_sample)
+    def _request(self) -> _Request:
+        return self._model, list(self._messages), self._options
+
+    def _retry(self, call: _Guarded, feedback: Feedback) -> _Request:
+        # A caller that forces a call reads one from the reply, and would fail on a question.
+        may_force_call = self._is_structured or call.is_retrying_calls
+        options = options_for_words(self._options, may_force_call=may_force_call)
+        prompt = [*self._messages, *convert_to_messages(feedback)]
+        return model_for_words(self._model, is_sample=False), prompt, options
+
+    def _sample_request(self) -> _Request:
+        options = options_for_words(self._options, may_force_call=self._is_structured)
+        return model_for_words(self._model, is_sample=True), list(self._messages), options
+
+    def _generated(self, request: _Request) -> ChatResult:
+        model, prompt, options = request
         result = model._generate_with_cache(prompt, **options)
         self._paid_for.append(result.generations[0].message)
         return result
 
-    async def _agenerated(self, feedback: Feedback, *, is_sample: bool = False) -> ChatResult:
-        model, prompt, options = self._request(feedback, is_sample=is_sample)
+    async def _agenerated(self, request: _Request) -> ChatResult:
+        model, prompt, options = request
         result = await model._agenerate_with_cache(prompt, **options)
         self._paid_for.append(result.generations[0].message)
         return result
 
     def _sample(self) -> _Draft:
-        return self._draft(self._generated([], is_sample=True).generations[0])
+        return self._draft(self._generated(self._sample_request()).generations[0])
 
     async def _asample(self) -> _Draft:
-        return self._draft((await self._agenerated([], is_sample=True)).generations[0])
+        return self._draft((await self._agenerated(self._sample_request())).generations[0])
 
     def _draft(self, generation: ChatGeneration) -> _Draft:
         message, answers = generation.message, self._answer_tools

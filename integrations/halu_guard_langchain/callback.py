@@ -20,6 +20,7 @@ from halu_guard_langchain.messages import (
     GUARDED_TAG,
     configured_sources,
     known_from,
+    tools_in,
 )
 
 # An LLM that `on_report` calls inherits the handler, and must not set it off again.
@@ -34,6 +35,8 @@ class _Run:
     explicit: Any
     documents: list[Document] | None = None
     messages: Sequence[BaseMessage] = ()
+    tools: Any = None
+    is_structured: bool = False
     below: set[UUID] = field(default_factory=set)
     watch: Watch | None = None
     tokens: Tokens = field(default_factory=lambda: Tokens(is_continuation=False))
@@ -48,7 +51,7 @@ class _Run:
         # The nearest run that retrieved: those further up may serve other questions too.
         nearest = next((one for one in self.upwards() if one.documents is not None), self)
         sources = nearest.documents if self.explicit is None else self.explicit
-        return known_from(self.messages, sources)
+        return known_from(self.messages, sources, self.tools)
 
 
 class HallucinationCallbackHandler(BaseCallbackHandler):
@@ -108,9 +111,10 @@ class HallucinationCallbackHandler(BaseCallbackHandler):
         ended = self._leave(run)
         if ended is None or _reporting.get() or ANNOUNCED_TAG in (run.get("tags") or ()):
             return
-        watch, known = ended.watch, ended.known()
         for one in response.generations[0]:
-            self._hand_over(_checked(watch, one, known) if watch else _guards_report(one))
+            self._hand_over(
+                _checked(ended.watch, one, ended) if ended.watch else _guards_report(one)
+            )
 
     def on_custom_event(self, name: str, data: Any, **run: Any) -> None:
         if name == METADATA_KEY and not _reporting.get():
@@ -126,6 +130,9 @@ class HallucinationCallbackHandler(BaseCallbackHandler):
     def _start(self, run: dict[str, Any], messages: Sequence[BaseMessage]) -> None:
         started = self._enter(run)
         started.messages = messages
+        started.is_structured = "ls_structured_output_format" in (run.get("options") or ())
+        if not started.is_structured:
+            started.tools = tools_in(run.get("invocation_params") or {})
         if GUARDED_TAG not in (run.get("tags") or ()) and not _reporting.get():
             started.watch = Watch(self._detector)
             started.watch.expect(started.known())
@@ -155,12 +162,12 @@ class HallucinationCallbackHandler(BaseCallbackHandler):
                 _reporting.reset(token)
 
 
-def _checked(watch: Watch, generation: Generation, known: Known) -> Report | None:
+def _checked(watch: Watch, generation: Generation, run: _Run) -> Report | None:
     message = generation.message if isinstance(generation, ChatGeneration) else None
-    draft = read_draft(None, message or generation.text, known)
-    if draft.is_bare_call:
-        return None
-    result = watch.result(draft.text, draft.known)
+    draft = read_draft(None, message or generation.text, run.known())
+    if run.is_structured and draft.has_calls:
+        return None  # It runs no tool, and may be a grader's verdict, which is in no document.
+    result = watch.result(draft.text, draft.known, draft.calls)
     # An LLM cache shares these dicts with later calls, so they are replaced, not written to.
     generation.generation_info = (generation.generation_info or {}) | result.metadata
     if message:

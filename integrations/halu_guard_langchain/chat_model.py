@@ -73,7 +73,7 @@ class GuardedChatModel(BaseChatModel):
         return self._model.get_token_ids(text)
 
     def bind_tools(self, tools: Sequence[Any], **kwargs: Any) -> Runnable[Any, AIMessage]:
-        """The wrapped model formats the tools. Only the first draft's calls are delivered."""
+        """The wrapped model formats the tools. The calls of one draft at most are delivered."""
         answers = [tool.name for tool in tools if _only_carries_an_answer(tool)]
         options = {ANSWER_TOOLS_KEY: answers} if answers else {}
         return self._in_place_of_model(self._model.bind_tools(tools, **kwargs), **options)

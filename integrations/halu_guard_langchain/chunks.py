@@ -1,5 +1,7 @@
 """Translate a model's chunks into the guard's tokens, and released tokens back into chunks."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.messages import AIMessageChunk, BaseMessage
@@ -22,12 +24,15 @@ def chunk_of(content: Any, **fields: Any) -> ChatGenerationChunk:
 class Tokens:
     """Reads one reply, so that its tokens spell the text of its merged chunks.
 
-    A continuation becomes part of another reply's message, so it keeps only its text and how
-    it ended.
+    A continuation becomes part of another reply's message, so it keeps only its text, its calls
+    and how it ended. A call of a tool that `is_answer` runs nothing, so it need not wait.
     """
 
-    def __init__(self, *, is_continuation: bool) -> None:
-        self._is_continuation = is_continuation
+    def __init__(
+        self, *, is_continuation: bool, is_answer: Callable[[str], bool] = lambda _: False
+    ) -> None:
+        self._is_continuation, self._is_answer = is_continuation, is_answer
+        self._is_answering = False
         self._content: Any = None
         self._length = 0
 
@@ -37,11 +42,23 @@ class Tokens:
         pieces = [message.content]
         if isinstance(message.content, list) and message.content:
             pieces = [[block] for block in message.content]
-        if getattr(message, "tool_call_chunks", None) and _words(pieces[-1]):
+        if _has_calls(message) and _words(pieces[-1]):
             pieces.append(message.content[:0])
         parts = [chunk_of(piece, id=message.id) for piece in pieces[:-1]]
         parts.append(_with(chunk, pieces[-1]) if parts else chunk)
-        return [token for part in parts for token in self._read(part)]
+        tokens = [token for part in parts for token in self._read(part)]
+        if not self._runs_a_tool(message):
+            return tokens
+        # Any block after the last words may be the provider's own form of the call.
+        start = max((place + 1 for place, one in enumerate(tokens) if one.text), default=0)
+        return [*tokens[:start], *(replace(one, is_call=True) for one in tokens[start:])]
+
+    def _runs_a_tool(self, message: BaseMessage) -> bool:
+        """Only a call's first chunk has its name."""
+        names = [one["name"] for one in getattr(message, "tool_call_chunks", ()) if one["name"]]
+        if names:
+            self._is_answering = all(map(self._is_answer, names))
+        return _has_calls(message) and not self._is_answering
 
     def _read(self, chunk: ChatGenerationChunk) -> list[Token]:
         content = chunk.message.content
@@ -102,6 +119,11 @@ class Chunks:
         return [(self._block if token.part == "head" else block) | {"text": token.text}]
 
 
+def _has_calls(message: BaseMessage) -> bool:
+    calls = getattr(message, "tool_call_chunks", None)
+    return bool(calls or message.additional_kwargs.get("function_call"))
+
+
 def _words(content: str | list[Any]) -> str:
     """A block other than text may still be half written, and only parts the texts around it."""
     if isinstance(content, str):
@@ -115,5 +137,15 @@ def _with(chunk: ChatGenerationChunk, content: Any, **changes: Any) -> ChatGener
 
 
 def _bare(chunk: ChatGenerationChunk, text: str) -> ChatGenerationChunk:
-    metadata = {k: v for k, v in chunk.message.response_metadata.items() if k.endswith("_reason")}
-    return chunk_of(text, response_metadata=metadata)
+    message = chunk.message
+    metadata = {k: v for k, v in message.response_metadata.items() if k.endswith("_reason")}
+    if not _has_calls(message):
+        return chunk_of(text, response_metadata=metadata)
+    # The call's own block could take the index of one that the reader has. LangChain's clients
+    # write it anew from these two fields.
+    return chunk_of(
+        text,
+        response_metadata=metadata,
+        tool_call_chunks=getattr(message, "tool_call_chunks", []),
+        additional_kwargs=message.additional_kwargs,
+    )

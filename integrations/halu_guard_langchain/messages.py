@@ -22,13 +22,19 @@ def configured_sources(config: RunnableConfig | None = None) -> Any:
     return ensure_config(config).get("configurable", {}).get(SOURCES_KEY)
 
 
-def known_from(messages: Sequence[BaseMessage], sources: Any = None) -> Known:
-    """From what a model was sent, and the documents that it was given."""
+def known_from(messages: Sequence[BaseMessage], sources: Any = None, tools: Any = None) -> Known:
+    """From what a model was sent, and the documents and tools that it was given."""
     if isinstance(sources, Document | Mapping):
         sources = [sources]
     if isinstance(sources, Sequence) and not isinstance(sources, str):
         sources = list(map(_source, sources))
-    return {"history": list(messages), "sources": sources}
+    # An application that offers no tool may act by other means, so that is not `tools=[]`.
+    return {"history": list(messages), "sources": sources, "tools": tools or None}
+
+
+def tools_in(options: Mapping[str, Any]) -> Any:
+    """The tools that the options of a model's call offer, in the provider's form."""
+    return options.get("tools") or options.get("functions")
 
 
 def is_text(block: str | Mapping[str, Any]) -> bool:
@@ -38,7 +44,7 @@ def is_text(block: str | Mapping[str, Any]) -> bool:
 
 def delivered(message: BaseMessage, delivery: Delivery[Any]) -> BaseMessage:
     """A copy of the chosen draft's message with its report; a cache may share the original."""
-    if delivery.is_changed and delivery.draft.has_calls:
+    if delivery.is_changed and delivery.has_calls:
         # Providers want a call's blocks and its signed reasoning back as they wrote them.
         kept = {k: v for k, v in message.response_metadata.items() if k != "logprobs"}
         content = _reworded(message.content, delivery.text)

@@ -37,7 +37,7 @@ _Response = ModelResponse[Any]
 
 
 class GuardMiddleware(AgentMiddleware):
-    """Checks what the model says against the tool results and the history, before it is seen.
+    """Checks the model's words before they are seen, and its tool calls before they run.
 
     The report is in the message's `response_metadata["halu_guard"]`, and in a custom event of that
     name.
@@ -50,7 +50,7 @@ class GuardMiddleware(AgentMiddleware):
     def wrap_model_call(
         self, request: _Request, handler: Callable[[_Request], _Response]
     ) -> _Response:
-        """Call the model until its words pass."""
+        """Call the model until its words and calls pass."""
         step = self._step(request, is_async=False)
         relay = step.relay
 
@@ -68,8 +68,7 @@ class GuardMiddleware(AgentMiddleware):
             raise
         response, events = step.ended()
         relay.tell(events)
-        if metadata := step.call.delivery.metadata:
-            dispatch_custom_event(METADATA_KEY, metadata[METADATA_KEY])
+        dispatch_custom_event(METADATA_KEY, step.call.delivery.metadata[METADATA_KEY])
         return response
 
     async def awrap_model_call(
@@ -93,8 +92,7 @@ class GuardMiddleware(AgentMiddleware):
             raise
         response, events = step.ended()
         await relay.atell(events)
-        if metadata := step.call.delivery.metadata:
-            await adispatch_custom_event(METADATA_KEY, metadata[METADATA_KEY])
+        await adispatch_custom_event(METADATA_KEY, step.call.delivery.metadata[METADATA_KEY])
         return response
 
     def wrap_tool_call(
@@ -122,10 +120,16 @@ class GuardMiddleware(AgentMiddleware):
     def _step(self, request: _Request, *, is_async: bool) -> "_Step":
         has_format = request.response_format is not None
         call: GuardedCall[_Response] = GuardedCall(
-            self._policy, has_tools=bool(request.tools) or has_format
+            self._policy, has_tools=bool(request.tools) or has_format, is_structured=has_format
         )
         mode = self._policy.mode_for(is_structured=has_format)
-        return _Step(call, Relay(call, request.model, mode, is_async=is_async), request)
+        names = {getattr(tool, "name", None) for tool in request.tools}
+
+        def is_answer(name: str) -> bool:
+            return has_format and name not in names
+
+        relay = Relay(call, request.model, mode, is_async=is_async, is_answer=is_answer)
+        return _Step(call, relay, request)
 
 
 class _Step:
@@ -135,7 +139,7 @@ class _Step:
         self.call, self.relay = call, relay
         self._request = request.override(model=relay.model)
         system = [request.system_message] if request.system_message else []
-        self._known = known_from([*system, *request.messages], configured_sources())
+        self._known = known_from([*system, *request.messages], configured_sources(), request.tools)
         call.expect(self._known)
 
     @contextmanager
@@ -146,7 +150,7 @@ class _Step:
             request = request.override(
                 messages=messages,
                 model=model_for_words(request.model, is_sample=is_sample),
-                model_settings=options_for_words(request.model_settings, is_structured=False),
+                model_settings=options_for_words(request.model_settings, may_force_call=False),
                 tools=list(filter(is_run_by_application, request.tools)),
                 tool_choice=None,
             )
@@ -156,8 +160,10 @@ class _Step:
     def draft(self, response: _Response) -> Draft[_Response]:
         message, *results = response.result
         is_parsed = response.structured_response is not None
-        answers = [one.name or "" for one in results if is_parsed]
-        return read_draft(response, message, self._known, answer_tools=answers, is_json=is_parsed)
+        # A call that has its result already is a structured answer, be it valid or not.
+        answers = [one.name or "" for one in results]
+        known = {**self._known, "tools": self.relay.tools or self._known["tools"]}
+        return read_draft(response, message, known, answer_tools=answers, is_json=is_parsed)
 
     def ended(self) -> tuple[_Response, list[Event]]:
         delivery = self.call.delivery

@@ -22,7 +22,7 @@ from langgraph.constants import TAG_NOSTREAM
 
 from halu_guard.plugin import GuardedCall, StreamMode, Token
 from halu_guard_langchain.chunks import Chunks, Tokens, chunk_of
-from halu_guard_langchain.messages import ANNOUNCED_TAG, GUARDED_TAG, total_usage
+from halu_guard_langchain.messages import ANNOUNCED_TAG, GUARDED_TAG, tools_in, total_usage
 
 # Each event that is relayed, with the attribute by which a handler opts out of it.
 _EVENTS = {
@@ -66,12 +66,20 @@ class Relay:
 
     Tracers and meters that LangChain adds to every call by itself see each call, as it is paid for.
     `mode` is how the call releases text: as asked if anybody reads tokens, and else "hold".
+    `tools` are those that the model was last offered, which middleware inside ours may change.
     """
 
     def __init__(
-        self, call: GuardedCall[Any], model: BaseChatModel, mode: StreamMode, *, is_async: bool
+        self,
+        call: GuardedCall[Any],
+        model: BaseChatModel,
+        mode: StreamMode,
+        *,
+        is_async: bool,
+        is_answer: Callable[[str], bool],
     ) -> None:
-        self._call, self._is_async = call, is_async
+        self._call, self._is_async, self._is_answer = call, is_async, is_answer
+        self.tools: Any = None
         self._config = ensure_config()
         self._manager = get_callback_manager_for_config(self._config)
         handlers, own = self._manager.handlers, getattr(model, "callbacks", None)
@@ -174,7 +182,8 @@ class Relay:
     def _started(self, event: Event) -> list[Event]:
         # A middleware inside ours may call the model again after an error.
         self._call.begin()
-        self._tokens = Tokens(is_continuation=self._call.is_continuing)
+        self._tokens = Tokens(is_continuation=self._call.is_continuing, is_answer=self._is_answer)
+        self.tools = tools_in(event.run.get("invocation_params") or {})
         if self._run is not None:
             return []
         # LangGraph then streams a held reply from the state, as other middleware has left it.

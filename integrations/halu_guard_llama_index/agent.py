@@ -1,4 +1,4 @@
-"""A `FunctionAgent` whose words are checked before they reach the caller or the memory."""
+"""A `FunctionAgent` whose words are checked before they are seen, and its calls before they run."""
 
 import copy
 import json
@@ -15,6 +15,7 @@ from llama_index.core.agent.workflow import (
     AgentStream,
     AgentStreamStructuredOutput,
     FunctionAgent,
+    ToolCallResult,
 )
 from llama_index.core.agent.workflow.prompts import DEFAULT_EARLY_STOPPING_PROMPT
 from llama_index.core.bridge.pydantic import BaseModel, PrivateAttr
@@ -30,13 +31,15 @@ from halu_guard.plugin import (
     Feedback,
     GuardedCall,
     Policy,
-    Token,
+    ToolCall,
     policy_of,
     read_draft,
 )
-from halu_guard_llama_index.agent_stream import Drafting, Sender
+from halu_guard_llama_index.agent_stream import Drafting, Sender, tokens_of
 from halu_guard_llama_index.convert import as_messages, as_sources, with_report, without_report
 from halu_guard_llama_index.llm_call import without_own_tools
+
+_FAILED_KEY = "halu_guard_failed_calls"
 
 
 class GuardedFunctionAgent(FunctionAgent):
@@ -61,19 +64,21 @@ class GuardedFunctionAgent(FunctionAgent):
         tools: Sequence[AsyncBaseTool],
         memory: BaseMemory,
     ) -> AgentOutput:
-        """Call the LLM until its words pass. Only its first draft can call a tool."""
+        """Call the LLM until its words and calls pass. The calls of one draft at most will run."""
         scratchpad = await ctx.store.get(self.scratchpad_key, default=[])
         llm_input = list(map(without_report, llm_input))
         sent = [*llm_input, *scratchpad]
         ctx.write_event_to_stream(AgentInput(input=sent, current_agent_name=self.name))
         call: GuardedCall[AgentOutput] = GuardedCall(self._policy, has_tools=bool(tools))
-        call.expect(known := {"history": sent})
+        known = {"history": await _with_failures(ctx, sent), "tools": list(tools) or None}
+        call.expect(known)
         send = Sender(ctx, self.name).send if self.streaming else _drop
         last_word = await _early_stop(ctx)
 
         def hear(event: AgentStream) -> None:
-            for token in call.hear(Token(event.delta, event)):
-                send(token)
+            for heard in tokens_of(event):
+                for token in call.hear(heard):
+                    send(token)
 
         async def write(feedback: Feedback, *, is_sample: bool = False) -> Draft[AgentOutput]:
             agent = self._for_words() if feedback or is_sample else self
@@ -85,8 +90,9 @@ class GuardedFunctionAgent(FunctionAgent):
             else:
                 messages = [*sent, *as_messages(feedback)]
                 output = await FunctionAgent.take_step(agent, drafting, messages, tools, memory)
-            draft = read_draft(output, _as_reply(output.response), known)
-            return replace(draft, has_calls=bool(output.tool_calls))
+            # These are what the workflow runs, whatever the message holds.
+            calls = [ToolCall(c.tool_id, c.tool_name, c.tool_kwargs) for c in output.tool_calls]
+            return replace(read_draft(output, _as_reply(output.response), known), calls=calls)
 
         mode = self._policy.stream if self.streaming else "hold"
         released = call.astream(write, lambda: write([], is_sample=True), mode)
@@ -96,11 +102,20 @@ class GuardedFunctionAgent(FunctionAgent):
         delivery = call.delivery
         output = delivery.draft.payload
         if delivery.is_changed:
-            kept = output.response if output.tool_calls else ChatMessage(role="assistant")
-            output.response, output.raw = _reworded(kept, delivery.text), None
+            if not delivery.has_calls:
+                output.response, output.tool_calls = ChatMessage(role="assistant"), []
+            output.response, output.raw = _reworded(output.response, delivery.text), None
         await ctx.store.set(self.scratchpad_key, [*scratchpad, output.response])
         output.response = with_report(output.response, delivery.metadata)
         return output
+
+    async def handle_tool_call_results(
+        self, ctx: Any, results: list[ToolCallResult], memory: BaseMemory
+    ) -> None:
+        """Note which calls failed, since the messages with their results do not say."""
+        failed = [[r.tool_id, r.tool_output.content] for r in results if r.tool_output.is_error]
+        await ctx.store.set(_FAILED_KEY, [*await ctx.store.get(_FAILED_KEY, default=[]), *failed])
+        await super().handle_tool_call_results(ctx, results, memory)
 
     async def finalize(self, ctx: Any, output: AgentOutput, memory: BaseMemory) -> AgentOutput:
         """Check the two endings that `take_step` does not write: `return_direct`, `output_cls`."""
@@ -179,6 +194,18 @@ async def _early_stop(ctx: Any) -> ChatMessage | None:
     # It then takes our answer for an ordinary one, given just in time.
     await ctx.store.set("num_iterations", limit - 2)
     return ChatMessage(DEFAULT_EARLY_STOPPING_PROMPT.format(max_iterations=limit), role="system")
+
+
+async def _with_failures(ctx: Any, messages: list[ChatMessage]) -> list[ChatMessage]:
+    """For the check alone: some LLM clients send a message's extra fields to the provider."""
+    failed = await ctx.store.get(_FAILED_KEY, default=[])
+    return [
+        one.model_copy(update={"additional_kwargs": one.additional_kwargs | {"is_error": True}})
+        # Some providers give every call of a tool the same id.
+        if [one.additional_kwargs.get("tool_call_id"), one.content or ""] in failed
+        else one
+        for one in messages
+    ]
 
 
 def _as_reply(message: ChatMessage) -> ChatMessage:

@@ -33,6 +33,17 @@ class Drafting:
             self._context.write_event_to_stream(event)
 
 
+def tokens_of(event: AgentStream) -> list[Token]:
+    """Words and calls go apart, since a call may be stopped after its words have gone out."""
+    if not event.tool_calls:
+        return [Token(event.delta, event)]
+    if not event.delta:
+        return [Token("", event, is_call=True)]
+    words = event.model_copy(update={"tool_calls": [], "raw": None})
+    call = event.model_copy(update={"delta": ""})
+    return [Token(event.delta, words), Token("", call, is_call=True)]
+
+
 class Sender:
     """Writes released tokens to the stream, each with the text that was released up to it."""
 

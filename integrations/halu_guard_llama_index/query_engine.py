@@ -28,6 +28,7 @@ from halu_guard.plugin import (
     Policy,
     Writing,
     awriting,
+    feedback_as_text,
     in_thread,
     name_of,
     policy_of,
@@ -175,7 +176,7 @@ class _Query:
 
     def _again(self, feedback: Feedback) -> tuple[QueryBundle, list[NodeWithScore]]:
         """A synthesizer takes no messages, so the feedback follows the question."""
-        text = "\n\n".join([self._query.query_str, *(one["content"] for one in feedback[-1:])])
+        text = "\n\n".join(filter(None, [self._query.query_str, feedback_as_text(feedback)]))
         return replace(self._query, query_str=text), self.first.source_nodes
 
     def _atokens(self, response: streams.Streamed) -> streams.AsyncTokens:

@@ -3,7 +3,7 @@
 from halu_guard.guard.call import AsyncWriting, GuardedCall, Writing
 from halu_guard.guard.conflicts import passage_conflicts
 from halu_guard.guard.draft import Delivery, Draft, Known, Token
-from halu_guard.guard.feedback import Feedback
+from halu_guard.guard.feedback import Feedback, feedback_as_text
 from halu_guard.guard.guard import policy_of
 from halu_guard.guard.policy import WITHHELD_TEXT, Policy, StreamMode, detector_or_default
 from halu_guard.guard.reading import read_draft, words_of
@@ -13,6 +13,7 @@ from halu_guard.guard.threads import in_thread
 from halu_guard.guard.tools import is_run_by_application, options_for_words, settings_for_words
 from halu_guard.guard.watch import Watch
 from halu_guard.schema.errors import first_line, name_of
+from halu_guard.schema.messages import ToolCall
 
 __all__ = [
     "METADATA_KEY",
@@ -26,10 +27,12 @@ __all__ = [
     "Policy",
     "StreamMode",
     "Token",
+    "ToolCall",
     "Watch",
     "Writing",
     "awriting",
     "detector_or_default",
+    "feedback_as_text",
     "first_line",
     "in_thread",
     "is_run_by_application",

@@ -1,6 +1,7 @@
 """The two drivers of the state machine: they do its I/O, with and without an event loop."""
 
 import asyncio
+import logging
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from contextlib import aclosing, closing
 from dataclasses import replace
@@ -28,15 +29,20 @@ AsyncWriter = Callable[[Feedback], AsyncWriting[Payload] | Awaitable[Draft[Paylo
 Sampler = Callable[[], Draft[Any]]
 AsyncSampler = Callable[[], Awaitable[Draft[Any]]]
 
+_log = logging.getLogger("halu_guard")
+
 
 class GuardedCall(Generic[Payload]):
     """Gets one reply of an LLM through the guard. Call `run`, `settle` or `stream`, once.
 
     Pass `has_tools=False` if no draft can call a tool. A retry then streams as it is written.
+    Pass `is_structured=True` if a program parses the final answer, so that no text can end the run.
     """
 
-    def __init__(self, policy: Policy, *, has_tools: bool = True) -> None:
-        self._policy, self._has_tools = policy, has_tools
+    def __init__(
+        self, policy: Policy, *, has_tools: bool = True, is_structured: bool = False
+    ) -> None:
+        self._policy, self._has_tools, self._is_structured = policy, has_tools, is_structured
         self._lookahead = Lookahead()
         self._known: Known = {}
         self._machine: Machine[Payload]
@@ -51,15 +57,18 @@ class GuardedCall(Generic[Payload]):
 
     @property
     def result(self) -> GuardResult:
-        """The delivery's result, where no draft can be a bare tool call."""
-        if (result := self.delivery.result) is None:
-            raise InputError("A bare tool call has no result. Read `delivery` instead.")
-        return result
+        """The delivery's result."""
+        return self.delivery.result
 
     @property
     def is_continuing(self) -> bool:
         """Whether the reader has a beginning already, which the next draft will continue."""
-        return bool(self._machine.sent.text)
+        return self._machine.is_continuing
+
+    @property
+    def is_retrying_calls(self) -> bool:
+        """Whether the next draft answers a stopped call, so that its own calls may be delivered."""
+        return self._machine.is_retrying_calls
 
     def expect(self, known: Known | None) -> None:
         """Prepare what the reply will be checked against; with None, only the models."""
@@ -124,7 +133,7 @@ class GuardedCall(Generic[Payload]):
                         step = next(steps)
                     case _:
                         step = self._detect(step, steps)
-            self._delivery = step
+            self._deliver(step)
         finally:
             self._lookahead.cancel()
 
@@ -154,14 +163,22 @@ class GuardedCall(Generic[Payload]):
                         step = next(steps)
                     case _:
                         step = await asyncio.to_thread(self._detect, step, steps)
-            self._delivery = step
+            self._deliver(step)
         finally:
             self._lookahead.cancel()
 
     def _start(self, mode: StreamMode | None) -> Generator[Step, Any, None]:
         mode = mode or self._policy.stream
-        self._machine = Machine(self._policy, mode, has_tools=self._has_tools)
+        self._machine = Machine(
+            self._policy, mode, has_tools=self._has_tools, is_structured=self._is_structured
+        )
         return self._machine.steps()
+
+    def _deliver(self, delivery: Delivery[Payload]) -> None:
+        self._delivery = delivery
+        if delivery.has_calls:
+            for name in self._machine.attempts.stopped_calls(delivery.result.report):
+                _log.warning('A flagged call of %r may run, since on_flagged is "annotate".', name)
 
     def _detect(self, step: CatchUp | Check, steps: Generator[Step, Any, None]) -> Step:
         """Every wait for the detector is here. Acting on a report parses text, so that is too."""

@@ -13,13 +13,15 @@ from collections.abc import (
     Mapping,
     Sequence,
 )
+from contextlib import aclosing, closing
+from dataclasses import replace
 from typing import Any
 
 from halu_guard.guard.call import AsyncWriting, Writing
 from halu_guard.guard.dialects import in_form_of
-from halu_guard.guard.draft import Draft
+from halu_guard.guard.draft import Draft, Known, Token
 from halu_guard.guard.feedback import Feedback
-from halu_guard.guard.texts import awriting, writing
+from halu_guard.guard.reading import read_draft
 from halu_guard.guard.threads import in_thread
 from halu_guard.schema.errors import InputError, name_of
 from halu_guard.schema.exchange import Exchange
@@ -27,6 +29,7 @@ from halu_guard.schema.formats import read_messages
 
 Messages = list[Any]
 Sources = Sequence[str | Mapping[str, Any]]
+Tools = Sequence[object]
 
 
 class Function:
@@ -37,6 +40,7 @@ class Function:
         generate: Callable[[Messages], object],
         messages: Iterable[Any],
         sources: Sources | None,
+        tools: Tools | None,
     ) -> None:
         if not callable(generate):
             raise InputError(
@@ -46,33 +50,36 @@ class Function:
         given = list(messages) if isinstance(messages, Iterator) else messages
         history = read_messages(given)
         self._messages = list(given)  # A stream is read later, when the caller's list has grown.
-        exchange = Exchange.parse({"response": "", "history": history, "sources": sources})
-        self.known = {"history": exchange.history, "sources": exchange.sources}
+        fields = {"history": history, "sources": sources, "tools": tools}
+        exchange = Exchange.parse({"response": "", **fields})
+        self.known: Known = {name: getattr(exchange, name) for name in fields}
 
-    def write(self, feedback: Feedback) -> Writing[None]:
+    def write(self, feedback: Feedback) -> Writing[Any]:
         """One attempt."""
-        return writing(self._texts(feedback), self._draft)
-
-    def awrite(self, feedback: Feedback) -> AsyncWriting[None]:
-        """`write` for the event loop."""
-        return awriting(self._atexts(feedback), self._draft)
-
-    def _draft(self, text: str) -> Draft[None]:
-        return Draft(None, text, self.known)
-
-    def _prompt(self, feedback: Feedback) -> Messages:
-        copies = [dict(one) if isinstance(one, Mapping) else one for one in self._messages]
-        return [*copy.deepcopy(copies), *in_form_of(self._messages, feedback)]
-
-    def _texts(self, feedback: Feedback) -> Generator[str, None, None]:
         reply = self._generate(self._prompt(feedback))
         if inspect.iscoroutine(reply):
             reply.close()
         if inspect.isawaitable(reply) or isinstance(reply, AsyncIterable):
             raise InputError('"generate" is async; use `guard.arun` or `guard.astream`.')
-        yield from _pieces(reply)
+        reader = _Reader(self.known)
+        with closing(_pieces(reply)) as pieces:
+            for piece in pieces:
+                yield reader.read(piece)
+        yield reader.draft()
 
-    async def _atexts(self, feedback: Feedback) -> AsyncGenerator[str, None]:
+    async def awrite(self, feedback: Feedback) -> AsyncWriting[Any]:
+        """`write` for the event loop."""
+        reader = _Reader(self.known)
+        async with aclosing(self._apieces(feedback)) as pieces:
+            async for piece in pieces:
+                yield reader.read(piece)
+        yield reader.draft()
+
+    def _prompt(self, feedback: Feedback) -> Messages:
+        copies = [dict(one) if isinstance(one, Mapping) else one for one in self._messages]
+        return [*copy.deepcopy(copies), *in_form_of(self._messages, feedback)]
+
+    async def _apieces(self, feedback: Feedback) -> AsyncGenerator[object, None]:
         generate, messages = self._generate, self._prompt(feedback)
         is_async = inspect.iscoroutinefunction(generate) or inspect.isasyncgenfunction(generate)
         reply = generate(messages) if is_async else await asyncio.to_thread(generate, messages)
@@ -83,32 +90,51 @@ class Function:
         pieces = reply if isinstance(reply, AsyncIterable) else in_thread(_pieces(reply))
         try:
             async for piece in pieces:
-                yield _text(piece)
+                yield piece
         finally:
             if hasattr(pieces, "aclose"):
                 await pieces.aclose()
 
 
-def _pieces(reply: object) -> Generator[str, None, None]:
-    if isinstance(reply, str):
-        reply = [reply]
-    if not isinstance(reply, Iterator | list):
-        raise _no_text(reply)
+class _Reader:
+    """Reads one reply: pieces of its text, and last or alone the provider's whole response."""
+
+    def __init__(self, known: Known) -> None:
+        self._known = known
+        self._text = ""
+        self._whole: Draft[Any] | None = None
+
+    def read(self, piece: object) -> Token:
+        """OpenAI's stream has None for a piece without text."""
+        if self._whole is not None:
+            raise _no_reply(self._whole.payload)
+        if not isinstance(piece, str | None):
+            try:
+                self._whole = read_draft(piece, piece, self._known)
+            except InputError as error:
+                raise _no_reply(piece) from error
+            piece = None if self._text else self._whole.text
+        self._text += piece or ""
+        return Token(piece or "")
+
+    def draft(self) -> Draft[Any]:
+        return replace(self._whole or Draft(None, "", self._known), text=self._text)
+
+
+def _pieces(reply: object) -> Generator[object, None, None]:
+    if reply is None:
+        raise _no_reply(reply)
+    if isinstance(reply, list) and all(isinstance(one, str | None) for one in reply):
+        reply = iter(reply)
     try:
-        yield from map(_text, reply)
+        yield from reply if isinstance(reply, Iterator) else [reply]
     finally:
         if hasattr(reply, "close"):
             reply.close()
 
 
-def _text(piece: object) -> str:
-    """OpenAI's stream has None for a piece without text."""
-    if not isinstance(piece, str | None):
-        raise _no_text(piece)
-    return piece or ""
-
-
-def _no_text(value: object) -> InputError:
+def _no_reply(value: object) -> InputError:
     return InputError(
-        f'"generate" must return the reply\'s text, or yield pieces of it, got {name_of(value)}.'
+        "\"generate\" must return the reply's text or the provider's response, or yield pieces of "
+        f"the text and at most last the whole response, got {name_of(value)}."
     )

@@ -24,6 +24,7 @@ class Policy:
     fallback: str | None
     stream: StreamMode
     samples: int
+    stop_calls: bool
 
     def __post_init__(self) -> None:
         _require_count("max_attempts", self.max_attempts, 1)
@@ -31,6 +32,8 @@ class Policy:
         _require_one_of("on_flagged", self.on_flagged, get_args(Action))
         _require_one_of("on_error", self.on_error, get_args(Action))
         _require_one_of("stream", self.stream, get_args(StreamMode))
+        if not isinstance(self.stop_calls, bool):
+            raise InputError(f'"stop_calls" must be True or False, got {self.stop_calls!r}.')
         if ("fallback" in (self.on_flagged, self.on_error)) != isinstance(self.fallback, str):
             raise InputError(
                 'A "fallback" text goes with on_flagged="fallback" or on_error="fallback". '

@@ -23,7 +23,7 @@ def read_draft(
     """
     reply = read_reply(message)
     answers = [call.arguments for call in reply.tool_calls if call.name in answer_tools]
-    has_calls = len(answers) < len(reply.tool_calls)
+    calls = [call for call in reply.tool_calls if call.name not in answer_tools]
     known = {**known, "logprobs": reply.logprobs}
     if reply.citations:
         known["provider_citations"] = reply.citations
@@ -33,10 +33,8 @@ def read_draft(
         payload,
         _with_answers(reply.text, answers),
         known,
-        has_calls=has_calls,
-        is_structured=bool(answers) or (is_json and not has_calls),
-        # A new answer would come without the calls that this one makes.
-        can_repeat=not (answers and has_calls),
+        calls=calls,
+        is_structured=bool(answers) or (is_json and not calls),
     )
 
 

@@ -48,6 +48,8 @@ class Reply:
         self.passed: Sequence[int] = ()
         self._sent = sent
         self._tokens: list[Token] = []
+        # Where in `text` its first tool call begins. Nothing after that goes out early.
+        self.call_start: int | None = None
         self._held: deque[Token] = deque()
         self._taken = len(sent.text)
         self._newest = len(sent.text)
@@ -137,8 +139,17 @@ class Reply:
         gap = _SPACE.match(self.text, cuts[-1])
         return Sent(self.text[: cuts[-1]], cuts, gap[0] if gap else "")
 
+    def sent_so_far(self) -> Sent:
+        """What the reader has of a reply that went out token by token."""
+        text = self.text[: self._taken]
+        if not text:
+            return Sent()
+        return Sent(text, [*find_cuts(text), len(text)], "" if text[-1].isspace() else " ")
+
     def _add(self, token: Token) -> None:
         self._newest = len(self.text)
+        if token.is_call and self.call_start is None:
+            self.call_start = len(self.text)
         self.written += token.text
         self._tokens.append(token)
         self._held.append(token)

@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 from halu_guard.guard import meaning
 from halu_guard.schema.errors import HaluGuardError
-from halu_guard.schema.report import Notice, Report
+from halu_guard.schema.messages import ToolCall
+from halu_guard.schema.report import Argument, Call, Notice, Report
 
 # Where every integration puts a report.
 METADATA_KEY = "halu_guard"
@@ -29,7 +30,10 @@ class Attempt:
 class GuardResult:
     """The text to deliver and its report, with every attempt and sample in order.
 
-    If `withheld`, the report is about words of the LLM that `text` leaves out.
+    If `withheld`, the report is about words or calls of the LLM that are left out.
+
+    Only `tool_calls` may run, and `reply` is the LLM's own object that holds them. `stopped` names
+    the tool of each flagged call that was kept from running.
     """
 
     text: str
@@ -38,6 +42,9 @@ class GuardResult:
     outcome: Outcome
     samples: list[str] = field(default_factory=list)
     withheld: bool = False
+    tool_calls: list[ToolCall] = field(default_factory=list)
+    reply: Any = None
+    stopped: list[str] = field(default_factory=list)
 
     @property
     def metadata(self) -> dict[str, Any]:
@@ -45,8 +52,9 @@ class GuardResult:
         fields = self.report.model_dump(mode="json")
         for sentence in fields["sentences"]:
             sentence["evidence"] = [e for e in sentence["evidence"] if e["origin"] != "sample"]
-        calls = {"attempts": len(self.attempts), "samples": len(self.samples)}
-        return {METADATA_KEY: fields | calls | {"outcome": self.outcome, "withheld": self.withheld}}
+        paid_for = {"attempts": len(self.attempts), "samples": len(self.samples)}
+        done = {"outcome": self.outcome, "withheld": self.withheld, "stopped": list(self.stopped)}
+        return {METADATA_KEY: fields | paid_for | done}
 
 
 class GuardError(HaluGuardError):
@@ -73,8 +81,16 @@ def as_withheld(result: GuardResult, sent: str, text: str) -> GuardResult:
         if sentence.end <= len(sent):
             seen = [e for e in sentence.evidence if e.origin != "response" or e.end <= len(sent)]
             kept.append(sentence.model_copy(update={"evidence": seen}))
-    report = with_warning(result.report, _WITHHELD).model_copy(update={"sentences": kept})
+    changes: dict[str, Any] = {"sentences": kept}
+    if not result.tool_calls:
+        changes["tool_calls"] = list(map(_without_values, result.report.tool_calls))
+    report = with_warning(result.report, _WITHHELD).model_copy(update=changes)
     return replace(result, text=text, report=report, withheld=True)
+
+
+def _without_values(call: Call) -> Call:
+    paths = [Argument(path=one.path, flagged=True) for one in call.arguments if one.flagged]
+    return call.model_copy(update={"reason": None, "arguments": paths})
 
 
 def refusal(result: GuardResult) -> GuardError:
@@ -83,6 +99,8 @@ def refusal(result: GuardResult) -> GuardError:
     cause = f"The reply is flagged as {report.kind} after {count} attempt(s)."
     if report.error:
         cause = f"The reply was withheld, since it was not checked: {report.error.message}"
+    elif result.stopped:
+        cause += f" These calls did not run: {', '.join(map(repr, sorted({*result.stopped})))}."
     cure = "This error's `attempts` holds each reply with its report."
     return GuardError(f"{cause} {cure}", result.attempts)
 

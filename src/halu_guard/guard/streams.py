@@ -1,7 +1,7 @@
 """What `Guard.stream` and `Guard.astream` return."""
 
 from collections.abc import AsyncGenerator, Generator
-from typing import Self
+from typing import Any, Self
 
 from halu_guard.guard.call import GuardedCall
 from halu_guard.guard.draft import Token
@@ -9,7 +9,7 @@ from halu_guard.guard.result import GuardResult
 
 
 class _Stream:
-    def __init__(self, call: GuardedCall[None]) -> None:
+    def __init__(self, call: GuardedCall[Any]) -> None:
         self._call = call
 
     @property
@@ -21,7 +21,7 @@ class _Stream:
 class GuardStream(_Stream):
     """The pieces of text for the reader."""
 
-    def __init__(self, call: GuardedCall[None], tokens: Generator[Token, None, None]) -> None:
+    def __init__(self, call: GuardedCall[Any], tokens: Generator[Token, None, None]) -> None:
         super().__init__(call)
         self._tokens = tokens
 
@@ -41,7 +41,7 @@ class GuardStream(_Stream):
 class AsyncGuardStream(_Stream):
     """`GuardStream` for `async for`."""
 
-    def __init__(self, call: GuardedCall[None], tokens: AsyncGenerator[Token, None]) -> None:
+    def __init__(self, call: GuardedCall[Any], tokens: AsyncGenerator[Token, None]) -> None:
         super().__init__(call)
         self._tokens = tokens
 

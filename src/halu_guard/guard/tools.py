@@ -1,7 +1,7 @@
 """Leave the tools that a provider runs by itself out of a retry or a sample.
 
 The application's tools stay on offer, since some providers need them to read the history; the
-guard drops any call of one. A tool that the provider runs would have acted before the guard saw it.
+guard sees a call of one before it runs. A tool that the provider runs would have acted by then.
 """
 
 from collections.abc import Mapping
@@ -26,13 +26,13 @@ def is_run_by_application(tool: object) -> bool:
     return tool.get("type") in ("function", "custom") or any(map(tool.get, _DECLARES_FUNCTION))
 
 
-def options_for_words(options: Mapping[str, Any], *, is_structured: bool) -> dict[str, Any]:
-    """A call's options without the provider's tools. Only a structured answer may force a call."""
+def options_for_words(options: Mapping[str, Any], *, may_force_call: bool) -> dict[str, Any]:
+    """A call's options without the provider's tools, and without `tool_choice` unless asked for."""
     kept = {name: value for name, value in options.items() if name not in _PROVIDERS_OWN}
     for name in _PASSED_ON:
         if isinstance(kept.get(name), Mapping):
-            kept[name] = options_for_words(kept[name], is_structured=is_structured)
-    if not is_structured:
+            kept[name] = options_for_words(kept[name], may_force_call=may_force_call)
+    if not may_force_call:
         kept.pop("tool_choice", None)
     if not kept.get("tools"):
         return kept
@@ -48,5 +48,5 @@ def settings_for_words(client: object) -> dict[str, Any]:
     }
     for name in _PASSED_ON:
         if options := getattr(client, name, None):
-            changes[name] = options_for_words(options, is_structured=False)
+            changes[name] = options_for_words(options, may_force_call=False)
     return changes

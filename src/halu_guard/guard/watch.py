@@ -1,5 +1,6 @@
 """Report on a reply that the guard can neither change nor ask for again."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from halu_guard.detector import Detector
@@ -9,6 +10,7 @@ from halu_guard.guard.draft import Known, Token
 from halu_guard.guard.lookahead import Lookahead
 from halu_guard.guard.reply import Reply, Sent
 from halu_guard.guard.result import Attempt, GuardResult, as_delivered
+from halu_guard.schema.messages import ToolCall
 from halu_guard.schema.report import Notice
 
 
@@ -32,10 +34,10 @@ class Watch:
         if self._reply.may_have_new_cut():
             self._lookahead.submit(self._prepare_beginning)
 
-    def result(self, text: str, known: Known) -> GuardResult:
+    def result(self, text: str, known: Known, calls: Sequence[ToolCall] = ()) -> GuardResult:
         """Check the whole reply. A failure gives an `error` report, and is never raised."""
         self._lookahead.finish()
-        attempt = Attempt(text, final_report_on(Check(text, known), self._detector))
+        attempt = Attempt(text, final_report_on(Check(text, known, calls=calls), self._detector))
         return as_delivered(attempt, [attempt], [])
 
     def pending(self, advice: str) -> GuardResult:
