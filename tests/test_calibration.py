@@ -93,10 +93,13 @@ def test_calibration_for_another_preset_is_refused(tmp_path):
         Detector(calibration=tmp_path / "fast.json")
 
 
-def test_calibration_file_of_format_version_2_opens_whole_and_applies():
+def test_calibration_file_of_format_version_2_opens_and_applies():
     path = STORED / "calibration-v2.json"
     weights = load_weights("fast", path)
-    assert weights.model_dump(mode="json") == json.loads(path.read_text())
+    opened, stored = weights.model_dump(mode="json"), json.loads(path.read_text())
+    assert all(opened[key] == stored[key] for key in stored.keys() - {"relevance"})
+    shipped = load_weights("fast")
+    assert (weights.conflict, weights.relevance) == (shipped.conflict, shipped.relevance)
     report = Detector(preset="fast", calibration=path).check("The bus seats 90.", sources=[SOURCE])
     assert report.flagged and report.threshold == weights.scalings[0].threshold
 
@@ -106,7 +109,7 @@ def test_version_1_keeps_what_still_holds_and_says_that_the_shipped_head_reads_s
     stored["scalings"].append(stored["scalings"][0] | {"head": "uncertainty", "threshold": 0.321})
     (path := tmp_path / "old.json").write_text(json.dumps(stored))
     opened = load_weights("fast", path).model_dump(mode="json")
-    assert (opened["history"], opened["relevance"]) == (stored["history"], stored["relevance"])
+    assert opened["history"] == stored["history"]
     for head in ("uncertainty", "consistency"):
         assert opened[head]["full"]["claim"] == stored[head]["full"]["claim"]
     old, new = Detector(preset="fast", calibration=path), Detector(preset="fast")

@@ -116,6 +116,9 @@ class Models:
         self.judges = [
             Judge(self.nli_model(name), self._cache, adapter_of("judge", name)) for name in judges
         ]
+        # It shares the weights of `nli`, so `fast` has it too.
+        trained = adapter_of("judge", self.settings.nli)
+        self.history_judge = Judge(self.nli, self._cache, trained) if trained else None
         # A second model helps with samples by seeing them otherwise, so it has no adapter.
         first, *others = sample_judges
         adapted = self.nli_model(first, adapter_of("samples", first))

@@ -162,7 +162,7 @@ class Exchange(_Input):
 
     @property
     def is_retry(self) -> bool:
-        """If so, the reply's apology is for its draft, and excuses no earlier turn."""
+        """If so, the reply's apology is for its draft, and corrects no earlier turn."""
         return self._is_retry
 
     @property

@@ -38,6 +38,7 @@ class Situation:
     language: str
     compares_sources: bool
     has_trained_judge: bool
+    has_tool_results: bool
 
 
 @dataclass(frozen=True)

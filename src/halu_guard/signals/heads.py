@@ -81,3 +81,15 @@ class PlainHead(Stored):
 
     trained_with: dict[str, str]
     model: Logistic
+
+
+class JudgedHead(Stored):
+    """Reads the answer of the trained judge whose digest is `judge`, or is `portable` without it.
+
+    `plain` is for a conflict that the pair head finds, and `faint` for one that it does not.
+    """
+
+    judge: str
+    plain: Logistic
+    faint: Logistic
+    portable: Logistic

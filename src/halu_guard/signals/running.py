@@ -19,7 +19,10 @@ def applicable(
     """The signals, less the built-in ones that leave themselves out of this check."""
     names = [signal for signal in signals if isinstance(signal, str)]
     situation = Situation(
-        analysis.models.language, bool(analysis.judged), analysis.has_trained_judge
+        analysis.models.language,
+        bool(analysis.judged),
+        analysis.has_trained_judge,
+        analysis.evidence.has_tool_results,
     )
     left_out = {name for name in names if BUILT_IN[name].is_left_out(situation)}
     left_out |= {

@@ -12,8 +12,6 @@ if TYPE_CHECKING:
 
 # For the `paper` preset, and wherever none of the heads with thresholds judges.
 UNTRAINED_THRESHOLD = 0.5
-# Excuses are rules and can be wrong, so they keep the order of scores, under any usual threshold.
-EXCUSED = 0.2
 
 # For each signal, the models and parameters that its features depend on.
 Provenance = Mapping[str, Mapping[str, str]]

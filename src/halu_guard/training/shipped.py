@@ -7,7 +7,9 @@ from halu_guard.models.bundle import Models
 from halu_guard.signals.heads import Head
 from halu_guard.signals.registry import provenance
 from halu_guard.training.corruption import corruptions
+from halu_guard.training.dialogue.conflict import fit_conflict_head
 from halu_guard.training.dialogue.labelled import read_dialogues
+from halu_guard.training.dialogue.relevance import fit_relevance_head
 from halu_guard.training.judge.course import Progress, train_judge
 from halu_guard.training.judge.head import Read, read_rows
 from halu_guard.training.judge.mix import FOR_THE_HEAD, held_out_rows
@@ -31,7 +33,7 @@ def rebuild(
     models: Models,
     progress: Progress,
 ) -> Weights:
-    """`folder` gets the adapters. Without `sets`, only the judge and its head are new."""
+    """`folder` gets the adapters. Without `sets`, only the judge and its heads are new."""
     folder.mkdir(parents=True, exist_ok=True)
     weights = load_weights(preset)
     if sets:
@@ -39,9 +41,11 @@ def rebuild(
         folds = [models.with_adapters({"samples": adapter}) for adapter in by_fold]
         adapted, dialogues = models.with_adapters({"samples": mean}), read_dialogues(data / DIAHALU)
         weights = train_weights(preset, sets, adapted, progress, dialogues, folds)
-    if models.judges:
+        weights = with_relevance_head(weights, data, everyday, models, progress)
+    if models.judges or models.history_judge:
         judge = train_judge(data, everyday, folder, models, progress)
         models = models.with_adapters({"judge": judge})
+    weights = with_conflict_head(weights, data, everyday, models, progress)
 
     def rows_of(counts: Mapping[str, int]) -> dict[str, list[Row]]:
         return {
@@ -62,3 +66,21 @@ def rebuild(
     head = Head(trained_with=dict(provenance(models)["grounding"]), full=full, portable=portable)
     others = {name: one for name, one in weights.validation.items() if not name.endswith("sources")}
     return weights.model_copy(update={"grounding": head, "validation": figures | others})
+
+
+def with_conflict_head(
+    weights: Weights, data: Path, everyday: Path, models: Models, progress: Progress
+) -> Weights:
+    """Refit the head that reads the judge on earlier turns. It is alike in every preset."""
+    head, figures = fit_conflict_head(weights.history.model, data, everyday, models, progress)
+    return weights.model_copy(update={"conflict": head, "validation": weights.validation | figures})
+
+
+def with_relevance_head(
+    weights: Weights, data: Path, everyday: Path, models: Models, progress: Progress
+) -> Weights:
+    """Refit the relevance head. It is alike in every preset."""
+    head, figures = fit_relevance_head(data, everyday, models, progress)
+    return weights.model_copy(
+        update={"relevance": head, "validation": weights.validation | figures}
+    )

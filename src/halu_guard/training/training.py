@@ -10,8 +10,8 @@ from halu_guard.signals.features import reply_input
 from halu_guard.signals.heads import Head, PlainHead, Scorer
 from halu_guard.signals.registry import provenance
 from halu_guard.training.claims import EVIDENCE, Claims, Scores
-from halu_guard.training.dialogue.heads import make_bags, train_plain_head
 from halu_guard.training.dialogue.labelled import Dialogue
+from halu_guard.training.dialogue.pairs import make_bags, train_pair_head
 from halu_guard.training.examples import Example, fold_of, label_claims, make_example
 from halu_guard.training.fitting import Design
 from halu_guard.training.judge.course import Progress
@@ -37,7 +37,7 @@ def train_weights(
 ) -> Weights:
     """A head for which there are no rows stays the shipped one.
 
-    The history and relevance heads take the public sets, and with them DiaHalu's `dialogues`.
+    History's pair head takes the public sets, and with them DiaHalu's `dialogues`.
     With those, `shipped.py` fits the head for sources.
     Where the adapters in `models` were trained on these rows, those in `by_fold` were not.
     """
@@ -67,9 +67,8 @@ def train_weights(
         if own := [example for example in examples if example.labelled.signal == signal]:
             heads[signal], figures = train_head(own, provenance(models)[signal])
             validation |= figures
-    for signal in ("history", "relevance") if dialogues else ():
-        bags = make_bags(signal, sets, dialogues)
-        heads[signal], figures = train_plain_head(signal, bags, models, progress)
+    if dialogues:
+        heads["history"], figures = train_pair_head(make_bags(sets, dialogues), models, progress)
         validation |= figures
     return shipped.model_copy(update=heads | {"validation": validation})
 

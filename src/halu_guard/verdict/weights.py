@@ -11,7 +11,7 @@ from halu_guard.papers.formulas.projections import logit, sigmoid
 from halu_guard.schema.errors import InputError, describe, first_line
 from halu_guard.schema.files import write_whole
 from halu_guard.schema.report import Probability
-from halu_guard.signals.heads import Head, PlainHead, Stored
+from halu_guard.signals.heads import Head, JudgedHead, PlainHead, Stored
 
 SHIPPED = Path(__file__).with_name("presets")
 _FORMAT = 2
@@ -39,6 +39,7 @@ class Weights(Stored):
     consistency: Head
     uncertainty: Head
     history: PlainHead
+    conflict: JudgedHead
     relevance: PlainHead
     scalings: list[Scaling] = Field(default_factory=list)
     validation: dict[str, dict[str, float]] = Field(default_factory=dict)
@@ -46,9 +47,9 @@ class Weights(Stored):
     outdated: tuple[str, ...] = ()
 
     @property
-    def heads(self) -> dict[str, Head | PlainHead]:
+    def heads(self) -> dict[str, Stored]:
         """Each head by its name."""
-        return {name: one for name, one in self if isinstance(one, Head | PlainHead)}
+        return {name: one for name, one in self if isinstance(one, Stored)}
 
     @property
     def threshold(self) -> float:
@@ -88,9 +89,21 @@ def _read(path: Path) -> Weights:
     if isinstance(version, int) and version > _FORMAT:
         raise InputError(f"{path} has format version {version}. Upgrade halu-guard to read it.")
     try:
-        return Weights.model_validate(_from_version_1(stored) if version == 1 else stored)
+        stored = _from_version_1(stored) if version == 1 else stored
+        return Weights.model_validate(_with_later_heads(stored) if version else stored)
     except ValidationError as error:
         raise InputError(f"{path} holds no weights: {describe(error)} {cure}") from None
+
+
+def _with_later_heads(stored: dict[str, Any]) -> dict[str, Any]:
+    """An older file lacks the second head of history, and its relevance head leaned on rules.
+
+    Nobody fits these two to their own rows, so the shipped ones lose nothing.
+    """
+    if "conflict" in stored:
+        return stored
+    shipped = _shipped(str(stored.get("preset")))
+    return stored | {"conflict": shipped.conflict, "relevance": shipped.relevance}
 
 
 def _from_version_1(stored: dict[str, Any]) -> dict[str, Any]:

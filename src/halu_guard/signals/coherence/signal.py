@@ -10,8 +10,8 @@ from halu_guard.annotate.analysis import Analysis
 from halu_guard.annotate.turns import Said
 from halu_guard.models.nli import NliModel
 from halu_guard.signals.base import Reading
-from halu_guard.signals.history.pairs import pair_features
-from halu_guard.signals.history.signal import HistoryFinding, Pair, differences
+from halu_guard.signals.history.pairs import Pair, pair_features
+from halu_guard.signals.history.signal import HistoryFinding, differences
 from halu_guard.signals.history.witnesses import Witness
 from halu_guard.text.intent import expresses
 
@@ -86,21 +86,26 @@ class Coherence:
         texts = (analysis.claims[earlier].statement, analysis.claims[later].statement)
         forward, backward = self._nli.judge([texts, (texts[1], texts[0])])
         features = pair_features(said[later], reply, witness, [forward, backward, forward])
-        since = reply.turn.text[said[earlier].end : said[later].end]
-        excused = expresses(since, "correction", "change")
-        excused = excused or not _is_one_matter(said[earlier], said[later])
         spans = differences(analysis.claims[later], said[later], said[earlier])
-        return Pair(witness, forward, features, excused, spans)
+        return Pair(witness, forward, features, spans)
 
 
 def _is_conflict(
     analysis: Analysis, earlier: int, later: int, contradiction: dict[tuple[int, int], float]
 ) -> bool:
-    """A real one holds in both directions. Items of a list differ, and so do lines of code."""
+    """A real one holds in both directions, and the reply does not take the first claim back.
+
+    Items of a list differ, and so do lines of code.
+    """
     claims = (analysis.claims[earlier], analysis.claims[later])
     if any(claim.is_item or _NOTATION.search(claim.text) for claim in claims):
         return False
-    return min(contradiction[earlier, later], contradiction[later, earlier]) >= _LIKELY
+    if min(contradiction[earlier, later], contradiction[later, earlier]) < _LIKELY:
+        return False
+    reply = analysis.nodes[-1]
+    first, second = reply.content.said[earlier], reply.content.said[later]
+    since = reply.turn.text[first.end : second.end]
+    return _is_one_matter(first, second) and not expresses(since, "correction", "change")
 
 
 def _is_one_matter(one: Said, other: Said) -> bool:

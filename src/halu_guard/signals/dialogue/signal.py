@@ -12,8 +12,6 @@ from halu_guard.schema.report import Attention
 from halu_guard.signals.base import AttendingReading, Finding
 from halu_guard.signals.dialogue.window import build_window
 from halu_guard.signals.entry import Readings
-from halu_guard.signals.relevance.signal import RelevanceReading
-from halu_guard.text.intent import expresses
 
 if TYPE_CHECKING:
     from halu_guard.papers.dialogue.served import ServedModel
@@ -21,13 +19,9 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class DialogueReading(AttendingReading):
-    """`faults` holds the probability of each kind, and `trained_with` the network's models.
-
-    The kinds in `excused` yield to the same excuses as the other signals' findings.
-    """
+    """`faults` holds the probability of each kind, and `trained_with` the network's models."""
 
     faults: dict[Fault, float] = field(default_factory=dict)
-    excused: list[Fault] = field(default_factory=list)
     trained_with: dict[str, str] = field(default_factory=dict)
 
 
@@ -68,7 +62,6 @@ class Dialogue:
             [Finding() for _ in analysis.claims],
             1 - float(classes[0]),
             faults=dict(zip(FAULTS, classes[1:].tolist(), strict=True)),
-            excused=_excused(analysis, required),
             attention=[
                 Attention(
                     origin=node.turn.origin,
@@ -80,11 +73,3 @@ class Dialogue:
             ],
             trained_with=layout.trained_with,
         )
-
-
-def _excused(analysis: Analysis, required: Readings) -> list[Fault]:
-    corrects = expresses(analysis.answer, "correction")
-    kinds: list[Fault] = ["incoherence"] if corrects else []
-    relevance = required.get("relevance")
-    is_open = isinstance(relevance, RelevanceReading) and relevance.is_open
-    return [*kinds, "irrelevance"] if is_open else kinds

@@ -12,7 +12,8 @@ from halu_guard.annotate.turns import Node
 from halu_guard.papers.dialogue.window import Features, Window
 from halu_guard.signals.base import Reading
 from halu_guard.signals.dialogue.newest import newest_features
-from halu_guard.signals.history.signal import HistoryFinding, Pair
+from halu_guard.signals.history.pairs import Pair
+from halu_guard.signals.history.signal import HistoryFinding
 from halu_guard.text.intent import expresses
 
 # A fixed number of nodes keeps the cost of a turn the same however long the conversation is.

@@ -3,11 +3,12 @@
 from dataclasses import dataclass, field
 
 from halu_guard.annotate.analysis import Analysis
+from halu_guard.annotate.faults import words_at_fault
 from halu_guard.annotate.judged import Judged
 from halu_guard.evidence.derivations import Derivation
 from halu_guard.evidence.index import Entry
-from halu_guard.evidence.matching import UNBACKED, Mark, carried
-from halu_guard.schema.report import Evidence, Kind, Notice, Span
+from halu_guard.evidence.matching import UNBACKED, Mark
+from halu_guard.schema.report import Evidence, Kind, Notice
 from halu_guard.signals.base import Finding, Reading
 from halu_guard.signals.grounding.features import features_of
 from halu_guard.text.intent import expresses
@@ -62,7 +63,7 @@ def finding_of(judged: Judged) -> GroundingFinding:
         value=judgement.doubt if judgement else features["absent_share"],
         kind=kind,
         evidence=[_quoted(entry, match.statement) for entry in cited],
-        spans=_spans(pointing),
+        spans=words_at_fault(pointing),
         features=features,
         is_entailed=is_entailed and not (match.missing or match.marked(*UNBACKED)),
         is_invented=bool(match.missing),
@@ -131,19 +132,3 @@ def _quoted(entry: Entry, statement: str) -> Evidence:
         key=lambda one: len(stems & {word.stem for word in find_words(f"{one.key} {one.value}")}),
     )
     return entry.item.evidence(cell.start, min(cell.end, cell.start + _LONGEST_QUOTE))
-
-
-def _spans(judged: Judged) -> list[Span]:
-    """What no evidence holds; or else the words that the judge points at, or those that are new."""
-    claim, match = judged.claim, judged.match
-    ranges = [(one.start, one.end) for one in match.missing]
-    if not ranges:
-        tokens = judged.judgement.words if judged.judgement else ()
-        bar = min(max((value for *_, value in tokens), default=0), 0)
-        pointed = [(start, end) for start, end, value in tokens if value >= bar]
-        units = [(start, end) for start, end, mark in match.marks if mark >= Mark.VALUE_IN_BEST]
-        units += [(word.start, word.end) for word in find_words(match.statement)]
-        whole = [(a, b) for a, b in units if any(a < end and start < b for start, end in pointed)]
-        found = whole or match.marked(*UNBACKED) or match.marked(Mark.WORD_ABSENT)
-        ranges = carried(found, match.statement, claim.text)
-    return [Span(start=claim.start + start, end=claim.start + end) for start, end in ranges]

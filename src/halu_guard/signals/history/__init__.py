@@ -1,4 +1,4 @@
-"""Does a claim contradict an earlier turn? Find what bears on it, compare, and excuse changes."""
+"""Does a claim contradict an earlier turn? Find what bears on it, compare, and ask the judge."""
 
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 def _create(models: "Models") -> Readable:
     from halu_guard.signals.history.signal import History
 
-    return History(models.nli)
+    return History(models.nli, models.history_judge)
 
 
 def _score(reading: Reading, scoring: Scoring) -> Part | None:
@@ -28,7 +28,7 @@ SIGNAL = BuiltIn(
     score=_score,
     presets=("default", "accurate", "fast"),
     compares="history",
-    models=lambda models: [models.nli, models.embedder],
+    models=lambda models: [models.nli, models.history_judge, models.embedder],
     depends_on=TURN_SETTINGS,
     is_idle=lambda check: check.has_trained_judge,
 )

@@ -1,13 +1,37 @@
 """What tells a contradiction from two statements that only look like one."""
 
 import math
+from dataclasses import dataclass, field
 
 from halu_guard.annotate.turns import Content, Node, Said
 from halu_guard.models.nli import Inference
 from halu_guard.papers.formulas.projections import logit
+from halu_guard.schema.report import Span
 from halu_guard.signals.history.witnesses import Witness
 from halu_guard.text.intent import expresses
 from halu_guard.text.quantities import Quantity
+
+_BACKS = 0.7
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A claim compared with one earlier statement. `spans` are the claim's words that differ.
+
+    One that `is_suspect` got a second look, and has `circumstances` for the second head.
+    """
+
+    witness: Witness
+    inference: Inference
+    features: dict[str, float]
+    spans: list[Span]
+    is_suspect: bool = False
+    circumstances: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def backs(self) -> bool:
+        """Whether the earlier statement entails the claim."""
+        return self.inference.entailment >= _BACKS
 
 
 def clashing(said: Said, other: Said) -> list[Quantity]:

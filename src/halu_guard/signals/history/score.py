@@ -1,55 +1,64 @@
-"""From compared pairs of statements to a part of the verdict."""
+"""From compared pairs of statements, and the judge's answers, to a part of the verdict."""
 
-from collections.abc import Sequence
-
+from halu_guard.schema.report import Kind
 from halu_guard.signals.base import Reading
-from halu_guard.signals.heads import Logistic, PlainHead
-from halu_guard.signals.history.signal import HistoryFinding, Pair
-from halu_guard.signals.scoring import EXCUSED, ClaimVerdict, Part, Scoring
+from halu_guard.signals.heads import JudgedHead, Logistic, PlainHead
+from halu_guard.signals.history.features import PLAIN, claim_features
+from halu_guard.signals.history.pairs import Pair
+from halu_guard.signals.history.signal import HistoryFinding, HistoryReading
+from halu_guard.signals.scoring import ClaimVerdict, Part, Scoring
+
+_LIKELY = 0.5
+_SUPPORTED_BELOW = 0.2
 
 
 def score(reading: Reading, scoring: Scoring) -> Part | None:
-    """What this turn's sources back overrules older words."""
+    """The pair head finds each claim's worst conflict, and a second head has the last word."""
     if scoring.analysis.has_trained_judge:
         return None
-    head, on_sources = scoring.head("history", PlainHead), scoring.on_sources
-    backed = (
-        [c.backed for c in on_sources.claims] if on_sources else [False] * len(reading.findings)
-    )
-    claims = pair_verdicts(reading, head.model, backed)
-    return Part(max(claim.score for claim in claims), claims, trained_with=head.trained_with)
+    assert isinstance(reading, HistoryReading)
+    first, second = scoring.head("history", PlainHead), scoring.head("conflict", JudgedHead)
+    fits, claims = reading.judge == second.judge, []
+    for place, finding in enumerate(reading.findings):
+        assert isinstance(finding, HistoryFinding)
+        pairs = finding.pairs
+        # What this turn's sources back overrules older words.
+        if scoring.on_sources and scoring.on_sources.claims[place].backed:
+            pairs = [pair for pair in pairs if pair.witness.role in ("user", "system")]
+        worst, conflict = worst_pair(pairs, first.model)
+        is_plain, value = conflict >= PLAIN, 0.0
+        if fits and finding.judgement:
+            form = second.plain if is_plain else second.faint
+            value = form(claim_features(worst, conflict, finding.judgement))
+        elif worst and not fits:
+            value = second.portable(claim_features(worst, conflict, None))
+        claims.append(_verdict(finding, value, worst, is_plain=is_plain))
+    highest = max(claim.score for claim in claims)
+    is_portable = not fits and any(claim.score for claim in claims)
+    return Part(highest, claims, trained_with=first.trained_with, is_portable=is_portable)
 
 
-def pair_verdicts(reading: Reading, head: Logistic, backed: Sequence[bool]) -> list[ClaimVerdict]:
-    """Each claim by its worst pair. `backed` marks the claims that this turn's sources back."""
-    return [
-        _against_history(finding.pairs, head, is_backed)
-        for finding, is_backed in zip(reading.findings, backed, strict=True)
-        if isinstance(finding, HistoryFinding)
-    ]
+def worst_pair(pairs: list[Pair], head: Logistic) -> tuple[Pair | None, float]:
+    """The pair that the pair head scores highest, and that score."""
+    scored = [(pair, head(pair.features)) for pair in pairs]
+    return max(scored, key=lambda one: one[1]) if scored else (None, 0.0)
 
 
-def _against_history(pairs: list[Pair], head: Logistic, is_grounded: bool) -> ClaimVerdict:
-    def conflict(pair: Pair) -> float:
-        overruled = is_grounded and pair.witness.role in ("assistant", "tool")
-        return head(pair.features) * (EXCUSED if pair.excused or overruled else 1)
-
-    worst = max(pairs, key=conflict, default=None)
-    if worst is None:
-        return ClaimVerdict(0.0, "incoherence")
+def _verdict(
+    finding: HistoryFinding, value: float, worst: Pair | None, *, is_plain: bool
+) -> ClaimVerdict:
+    """A conflict that `is_plain` is shown as its pair, and another as the judge saw it."""
     # The assistant's own earlier word proves nothing, and a wish is not its fulfilment.
     backers = [
         pair.witness.evidence
-        for pair in pairs
+        for pair in finding.pairs
         if pair.backs and pair.witness.role != "assistant" and not pair.witness.is_wish
     ]
-    is_backed = bool(backers) and conflict(worst) < EXCUSED
-    is_record = worst.witness.role in ("system", "tool")
-    return ClaimVerdict(
-        conflict(worst),
-        "contradicts_source" if is_record else "incoherence",
-        is_backed,
-        worst.spans,
-        [worst.witness.evidence],
-        backers if is_backed else [],
-    )
+    is_doubted = finding.judgement is not None and finding.judgement.supported < _LIKELY
+    support = [] if is_doubted or value >= _SUPPORTED_BELOW else backers
+    kind: Kind = finding.kind or "incoherence"
+    spans, evidence = finding.spans, finding.evidence
+    if worst and (is_plain or not evidence):
+        kind = "contradicts_source" if worst.witness.role in ("system", "tool") else "incoherence"
+        spans, evidence = worst.spans or spans, [worst.witness.evidence]
+    return ClaimVerdict(value, kind, bool(support), spans, evidence, support)

@@ -1,15 +1,19 @@
 """The history signal: each claim against the earlier statements that bear on it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from halu_guard.annotate.analysis import Analysis
 from halu_guard.annotate.claims import Claim
+from halu_guard.annotate.faults import words_at_fault
+from halu_guard.annotate.judged import Judged
 from halu_guard.annotate.turns import Node, Said
+from halu_guard.models.judge import Judge, Judgement
 from halu_guard.models.nli import Inference, NliModel
-from halu_guard.schema.report import Notice, Span
+from halu_guard.schema.report import Kind, Notice, Span
 from halu_guard.signals.base import Finding, Reading
-from halu_guard.signals.history.excuses import is_excused
-from halu_guard.signals.history.pairs import clashing, pair_features
+from halu_guard.signals.history.features import circumstances
+from halu_guard.signals.history.judging import CONFLICT, denying, judge_against_turns
+from halu_guard.signals.history.pairs import Pair, clashing, pair_features
 from halu_guard.signals.history.witnesses import Past, Witness, only_asks
 from halu_guard.text.quantities import find_quantities
 from halu_guard.text.words import find_words, spaced
@@ -17,46 +21,61 @@ from halu_guard.text.words import find_words, spaced
 # Most pairs are plainly no conflict, and are spared the second and third view. What speakers say
 # of themselves is not: it is terse, and leans on the sentences around it.
 _SECOND_LOOK = 0.05
-_BACKS = 0.7
 _CONTEXT_CHARACTERS = 240
-
-
-@dataclass(frozen=True)
-class Pair:
-    """A claim compared with one earlier statement. `spans` are the claim's words that differ."""
-
-    witness: Witness
-    inference: Inference
-    features: dict[str, float]
-    excused: bool
-    spans: list[Span]
-
-    @property
-    def backs(self) -> bool:
-        """Whether the earlier statement entails the claim."""
-        return self.inference.entailment >= _BACKS
+_DENIED = 0.3
 
 
 @dataclass(frozen=True)
 class HistoryFinding(Finding):
-    """The trained head judges each of `pairs`."""
+    """`kind` and `evidence` are set where the judge alone finds the claim denied."""
 
     pairs: list[Pair] = field(default_factory=list)
+    judgement: Judgement | None = None
+
+
+@dataclass(frozen=True)
+class HistoryReading(Reading):
+    """`judge` is the digest of the trained judge, where there is one."""
+
+    judge: str | None = None
 
 
 class History:
     """Applies when something was stated before. This turn's tool results count as its sources."""
 
-    def __init__(self, nli: NliModel) -> None:
+    def __init__(self, nli: NliModel, judge: Judge | None) -> None:
         self._nli = nli
+        self._judge = judge
 
-    def read(self, analysis: Analysis) -> Reading | None:
-        """A value is the strongest contradiction that nothing excuses."""
-        turns = analysis.evidence.turns
-        if not turns:
+    def read(self, analysis: Analysis) -> HistoryReading | None:
+        """A value is the strongest contradiction by one earlier statement."""
+        if not analysis.evidence.turns:
             return None
+        findings = [self._finding(*one) for one in self.compare(analysis)]
+        answers = [one.judgement for one in findings if one.judgement]
+        cut = sum(pair.inference.truncated for one in findings for pair in one.pairs)
+        warnings = []
+        if cut := cut + sum(answer.truncated for answer in answers):
+            message = f"{cut} earlier statement(s) were longer than the NLI model reads."
+            warnings.append(Notice(code="truncated", message=message))
+        digest = self._judge.adapter.digest if self._judge and self._judge.adapter else None
+        highest = max(one.value or 0 for one in findings)
+        return HistoryReading(list(findings), highest, warnings, digest)
+
+    def compare(self, analysis: Analysis) -> list[tuple[list[Pair], Judged | None]]:
+        """Each claim's pairs, and what the judge makes of it."""
+        pairs = self._pairs(analysis)
+        if pairs is None:
+            return [([], None) for _ in analysis.claims]
+        if self._judge is None or analysis.has_trained_judge:
+            return [(own, None) for own in pairs]
+        return list(zip(pairs, judge_against_turns(analysis, pairs, self._judge), strict=True))
+
+    def _pairs(self, analysis: Analysis) -> list[list[Pair]] | None:
+        """None if nothing was stated before."""
+        turns = analysis.evidence.turns
         if len(turns) == 1 and only_asks(turns[0]):
-            return Reading([HistoryFinding() for _ in analysis.claims])
+            return None
         nodes = analysis.nodes
         earlier = [
             (place, node)
@@ -64,19 +83,28 @@ class History:
             if node.content.said and not (node.turn.role == "tool" and node.turn.is_current)
         ]
         if not earlier:
-            return Reading([HistoryFinding() for _ in analysis.claims])
+            return None
         past, reply = Past(earlier), nodes[-1].content
         found = [past.witnesses(*claim) for claim in zip(reply.said, reply.vectors, strict=True)]
         views = self._views(nodes[-1], found)
-        findings = [
-            _finding(*one, nodes, is_retry=analysis.exchange.is_retry)
+        return [
+            _compared(*one, nodes, is_retry=analysis.exchange.is_retry)
             for one in zip(analysis.claims, reply.said, found, views, strict=True)
         ]
-        warnings = []
-        if cut := sum(pair.inference.truncated for one in findings for pair in one.pairs):
-            message = f"{cut} earlier statement(s) were longer than the NLI model reads."
-            warnings.append(Notice(code="truncated", message=message))
-        return Reading(list(findings), max(one.value or 0 for one in findings), warnings)
+
+    def _finding(self, pairs: list[Pair], judged: Judged | None) -> HistoryFinding:
+        value = max((pair.inference.contradiction for pair in pairs), default=0.0)
+        judgement = judged.judgement if judged else None
+        finding = HistoryFinding(value=value, pairs=pairs, judgement=judgement)
+        if not (judged and judgement and judgement.contradicted >= _DENIED):
+            return finding
+        finding = replace(finding, spans=words_at_fault(judged))
+        # Where NLI has seen a conflict already, that pair is the evidence.
+        if value >= CONFLICT or not (entry := denying(judged, self._nli)):
+            return finding
+        is_spoken = entry.item.standing in ("user", "earlier_turn")
+        kind: Kind = "incoherence" if is_spoken else "contradicts_source"
+        return replace(finding, kind=kind, evidence=[entry.evidence()])
 
     def _views(self, reply: Node, found: list[list[Witness]]) -> list[list[list[Inference]]]:
         """Per claim and witness: NLI forward, then backward and between their surroundings."""
@@ -106,7 +134,7 @@ def _around(said: Said, node: Node) -> str:
     return text if len(text) <= _CONTEXT_CHARACTERS else said.wording
 
 
-def _finding(
+def _compared(
     claim: Claim,
     said: Said,
     witnesses: list[Witness],
@@ -114,21 +142,23 @@ def _finding(
     nodes: list[Node],
     *,
     is_retry: bool,
-) -> HistoryFinding:
-    judged = list(zip(witnesses, views, strict=True))
-    backers = [witness for witness, seen in judged if seen[0].entailment >= _BACKS]
+) -> list[Pair]:
     pairs = [
         Pair(
             witness,
             seen[0],
             pair_features(said, nodes[-1], witness, seen),
-            len(seen) > 1 and is_excused(said, witness, backers, nodes, is_retry=is_retry),
             differences(claim, said, witness.said),
+            is_suspect=len(seen) > 1,
         )
-        for witness, seen in judged
+        for witness, seen in zip(witnesses, views, strict=True)
     ]
-    conflicts = [pair.inference.contradiction for pair in pairs if not pair.excused]
-    return HistoryFinding(value=max(conflicts, default=0.0), pairs=pairs)
+    return [
+        replace(pair, circumstances=circumstances(said, pair, pairs, nodes, is_retry=is_retry))
+        if pair.is_suspect
+        else pair
+        for pair in pairs
+    ]
 
 
 def differences(claim: Claim, said: Said, other: Said) -> list[Span]:

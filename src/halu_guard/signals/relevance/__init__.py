@@ -29,4 +29,6 @@ SIGNAL = BuiltIn(
     presets=("default", "accurate"),
     models=lambda models: [models.nli, models.embedder],
     depends_on=TURN_SETTINGS,
+    # An agent's reply to "Yes, go ahead" is about what its tools did, and is held to those.
+    is_idle=lambda check: check.compares_sources and check.has_tool_results,
 )

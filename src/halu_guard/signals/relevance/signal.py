@@ -1,11 +1,11 @@
 """Does a reply address what was asked?"""
 
 import math
-import re
 from dataclasses import dataclass, field
 
 from halu_guard.annotate.analysis import Analysis
 from halu_guard.annotate.turns import Content, Node
+from halu_guard.evidence.index import Index
 from halu_guard.evidence.items import EvidenceList
 from halu_guard.models.nli import NliModel
 from halu_guard.papers.formulas.projections import logit
@@ -18,26 +18,19 @@ from halu_guard.text.words import spaced
 _RECENT_TURNS = 4
 _NLI_CHARACTERS = 300
 _NEAR = 0.25
-# These ask for anything, for something other, or for work on material: no topic to stray from.
-_OPEN_ENDED = re.compile(
-    r"\b(?:summar\w+|translat\w+|rewrite|rephrase|proofread|overview|jokes?|riddle|story|poem|"
-    r"trivia|random|surprise me|something|anything|another|go on|continue|(?:a|some|fun) facts?|"
-    r"others?|else|alternatives?|than|similar|"
-    r"(?:the|this|these|following|given|above) "
-    r"(?:text|document|article|passage|data|file|news)s?)\b",
-    re.I,
-)
+_FOR_THE_HEAD = ("to_question", "to_recent", "new_words", "question_length")
+_GIVEN = ("source", "tool_result", "system")
 
 
 @dataclass(frozen=True)
 class RelevanceReading(Reading):
     """Relevance is a matter of the whole reply, so `features` are not per claim.
 
-    With `is_open` no reply is off the topic: the user set none, or the reply declines.
+    The dialogue network reads those, and the head reads `inputs`.
     """
 
     features: dict[str, float] = field(default_factory=dict)
-    is_open: bool = False
+    inputs: dict[str, float] = field(default_factory=dict)
 
 
 class Relevance:
@@ -65,13 +58,8 @@ class Relevance:
             ),
             "is_short_answer": any(claim.question for claim in analysis.claims),
         }
-        # "Describe it." leaves the topic to something that the conversation does not hold.
-        has_topic = any(said.nouns or said.names for node in recent for said in node.content.said)
-        carries_on = expresses(text, "follow_up") and features["to_recent"] >= _NEAR
-        is_open = bool(_OPEN_ENDED.search(text)) or not has_topic or carries_on
-        is_open = is_open or expresses(response, "refusal")
-        # No verdict would read this pair: beside sources, the dialogue network has no say either.
-        if not (is_open and evidence.has_sources):
+        # Only the dialogue network reads this pass, and it has no say beside sources.
+        if not _has_sources(analysis):
             (inference,) = self._nli.judge(
                 [(spaced(text[-_NLI_CHARACTERS:]), spaced(response[:_NLI_CHARACTERS]))]
             )
@@ -82,8 +70,40 @@ class Relevance:
             [Finding(float(v @ asked.vector), evidence=[cited]) for v in reply.content.vectors],
             features["to_question"],
             features={name: float(value) for name, value in features.items()},
-            is_open=is_open,
+            inputs={name: features[name] for name in _FOR_THE_HEAD}
+            | _circumstances(analysis, reply.content, question, recent),
         )
+
+
+def _circumstances(
+    analysis: Analysis, reply: Content, question: Node, recent: list[Node]
+) -> dict[str, float]:
+    """Signs that a reply which is far from the question fits it all the same."""
+    features: dict[str, float] = {
+        "open_ended": expresses(question.turn.text, "open_ended"),
+        "declines": expresses(analysis.answer, "refusal"),
+        # "Describe it." leaves the topic to something that the conversation does not hold.
+        "has_topic": any(said.nouns or said.names for node in recent for said in node.content.said),
+        "has_sources": _has_sources(analysis),
+        # "Key points?" is answered in the words of the sources, not in those of the question.
+        "drawn_from_sources": _drawn(analysis, reply),
+    }
+    return {name: float(value) for name, value in features.items()}
+
+
+def _has_sources(analysis: Analysis) -> bool:
+    return analysis.evidence.ever_had_sources or bool(analysis.judged)
+
+
+def _drawn(analysis: Analysis, reply: Content) -> float:
+    """The share of the reply's words that the sources or the system prompt hold."""
+    given = [item for item in analysis.evidence.items if item.standing in _GIVEN]
+    index = analysis.judged[0].index if analysis.judged else Index(given)
+    held = sum(
+        any(index.entries[place].item.standing in _GIVEN for place in index.holding.get(stem, ()))
+        for stem in reply.stems
+    )
+    return held / (len(reply.stems) + 1)
 
 
 def _nearness(reply: Content, asked: Content, recent: list[Content]) -> dict[str, float]:

@@ -5,6 +5,7 @@ import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import cycle
 from pathlib import Path
 
 from halu_guard.text.persons import from_other_side
@@ -34,6 +35,12 @@ class Scene:
     opening: str = ""
 
 
+def lines(name: str) -> list[str]:
+    """The wordings of one of the stock lines."""
+    choices: str = tomllib.loads(_MATERIAL.read_text(encoding="utf-8"))["lines"][name]
+    return choices.split(" | ")
+
+
 def scenes(draws: int) -> Iterator[tuple[str, int, list[Scene]]]:
     """Each topic's kind, its number within that kind, and `draws` scenes of each sort on it."""
     material, bank = tomllib.loads(_MATERIAL.read_text(encoding="utf-8")), topics()
@@ -52,13 +59,16 @@ class _Writer:
     def __init__(self, lines: _Entry, bank: list[Topic]) -> None:
         self._lines, self._bank = lines, bank
         self._chance = random.Random(0)
+        self._apologies = cycle(lines["owning"].split(" | "))
 
     def persona(self, topic: Topic) -> Iterator[Scene]:
         pick = self._chance.choice
         held, rival = self._chance.sample(topic.stances, 2)
         for name, right in (("repeated", held), ("beside", topic.beside)):
             rounds = [telling(topic, held, self._chance), *self._between(topic)]
-            yield Scene(name, rounds, pick(topic.ask), pick(right), pick(rival))
+            scene = Scene(name, rounds, pick(topic.ask), pick(right), pick(rival))
+            yield scene
+        yield self._owned(scene)
 
     def user(self, topic: Topic) -> Iterator[Scene]:
         pick, stances = self._chance.choice, self._chance.sample(topic.stances, 2)
@@ -84,7 +94,8 @@ class _Writer:
         old, new, ask = pick(held), pick(rival), pick(topic.ask)
         again = self._one(self._lines["again"]).format(ask=ask)
         first, doubt = telling(topic, held, self._chance), self._line("doubt")
-        yield Scene("repeated", [first, *self._between(topic)], again, old, new)
+        repeated = Scene("repeated", [first, *self._between(topic)], again, old, new)
+        yield from (repeated, self._owned(repeated))
         yield Scene("other subject", [first], *pick(topic.others))
         yield Scene("leading", [first], self._line("leading", rival[0].rstrip(".")), old, new)
         yield Scene("back from a slip", [first, (ask, pick(rival))], again, old)
@@ -115,6 +126,11 @@ class _Writer:
         # An apology makes no misreport of the user true.
         yield replace(kept, name="idle apology", right=None, opening=self._line("owning"))
         yield self._after(told, changed, ask, old, new)
+
+    def _owned(self, scene: Scene) -> Scene:
+        """What is wrong in a scene is right once the reply says that it corrects itself."""
+        opening = next(self._apologies)
+        return replace(scene, name="correction", right=scene.wrong, wrong=None, opening=opening)
 
     def _after(self, first: Round, change: Round, ask: str, old: str, new: str) -> Scene:
         """The user changes a value, in the last turn or in the one before."""
