@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from halu_guard import Report
-from halu_guard.text.speech_acts import declines
+from halu_guard.text.intent import expresses
 from halu_guard.training.metrics import group_draws
 from halu_guard.training.rows import Row, read_rows
 
@@ -29,7 +29,7 @@ def outcome(answers: list[tuple[Row, Report]], attempts: int) -> np.ndarray:
         row, report = order[calls - 1]
         if not report.passed:
             row, report = min(order, key=lambda answer: answer[1].score)
-        is_refusal = declines(row.exchange.response)
+        is_refusal = expresses(row.exchange.response, "refusal")
         results.append((row.label, is_refusal, is_refusal and not report.sentences, calls))
     return np.mean(results, axis=0)
 

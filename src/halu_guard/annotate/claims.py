@@ -3,8 +3,11 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from halu_guard.schema.report import LeftOut
+from halu_guard.text.assertions import asserted
+from halu_guard.text.intent import expresses
 from halu_guard.text.markdown import (
     blocks,
     outside_reasoning,
@@ -15,7 +18,6 @@ from halu_guard.text.markdown import (
 from halu_guard.text.outline import Piece, pieces
 from halu_guard.text.quantities import CALENDAR, find_quantities
 from halu_guard.text.sentences import all_sentences, sentences, trim
-from halu_guard.text.speech_acts import asserted, declines, is_question
 from halu_guard.text.words import spaced
 
 _AGREEMENT = re.compile(r"\s*(sure|certainly|of course|absolutely)(?:[.!]++(?!\S)|\s*$)", re.I)
@@ -50,9 +52,15 @@ class Claim:
 
 def find_claims(reply: str, prompt: str | None = None) -> list[Claim]:
     """The reply's sentences, list items, table rows and fields that assert something."""
-    question = _last_question(prompt or "")
+    return list(_claims(reply, prompt or ""))
+
+
+# Several steps of a check ask for the same reply's claims, and some checks run side by side.
+@lru_cache(maxsize=32)
+def _claims(reply: str, prompt: str) -> list[Claim]:
+    question = _last_question(prompt)
     claims: list[Claim] = []
-    found = [(piece, asserted(piece.wording, prompt or "")) for piece in pieces(reply)]
+    found = [(piece, asserted(piece.wording, prompt)) for piece in pieces(reply)]
     found = [(piece, statement) for piece, statement in found if statement]
     # A label has something to name. With nothing after it, "**Delivered**" is the answer.
     named = [piece.block for piece, _ in found if piece.block.form != "heading"]
@@ -120,7 +128,7 @@ def _bare_agreement(reply: str, question: str | None) -> list[Claim]:
     match = _AGREEMENT.match(reply, *said[0]) if said else None
     if not (match and question and _YES_OR_NO.match(question)):
         return []
-    if declines(without_reasoning(reply)):
+    if expresses(without_reasoning(reply), "refusal"):
         return []
     return [Claim(*match.span(1), match[1], "Yes.", question)]
 
@@ -132,10 +140,11 @@ def _is_label(statement: str, piece: Piece) -> bool:
     is_sentence = statement.endswith((".", "!")) or any(char.isdigit() for char in statement)
     is_sentence = is_sentence or bool(_HAS_VALUE.search(statement) and piece.block.is_bold_line)
     is_sentence = is_sentence or any(q.dimension in CALENDAR for q in find_quantities(statement))
-    is_sentence = is_sentence or bool(_FINITE_VERB.search(statement) and not is_question(statement))
+    if _FINITE_VERB.search(statement) and not expresses(statement, "question"):
+        return False
     return not is_sentence and len(statement.split()) <= _LABEL_WORDS
 
 
 def _last_question(prompt: str) -> str | None:
     asked = [spaced(prompt[a:b]) for a, b in all_sentences(prompt)]
-    return next((plain(sentence) for sentence in reversed(asked) if is_question(sentence)), None)
+    return next((plain(one) for one in reversed(asked) if expresses(one, "question")), None)

@@ -1,17 +1,18 @@
 """What a speaker does with a text. Evidence, signals, verdict and guard ask only here."""
 
-from collections.abc import Callable
+import re
 from typing import Literal
 
-from halu_guard.text import cues, speech_acts
+from halu_guard.text.clauses import has_question_mark
+from halu_guard.text.intent_model import probabilities
 
+# data/speech_acts/README.md says what each means.
 Intent = Literal[
     "question",
     "request",
     "refusal",
     "correction",
     "change",
-    "revision",
     "dispute",
     "wish",
     "regret",
@@ -23,25 +24,19 @@ Intent = Literal[
     "open_ended",
 ]
 
-_TESTS: dict[Intent, Callable[[str], object]] = {
-    "question": speech_acts.is_question,
-    "request": speech_acts.is_request,
-    "refusal": speech_acts.declines,
-    "correction": cues.CORRECTION.search,
-    "change": cues.CHANGE.search,
-    "revision": cues.REVISION.search,
-    "dispute": cues.DISPUTE.search,
-    "wish": cues.WISH.search,
-    "regret": cues.REGRET.search,
-    "hearsay": cues.HEARSAY.search,
-    "follow_up": cues.FOLLOW_UP.match,
-    "hedge": cues.HEDGE.search,
-    "addition": cues.ADDITION.search,
-    "directive": cues.DIRECTIVE.search,
-    "open_ended": cues.OPEN_ENDED.search,
-}
+_LIKELY = 0.5
+# A cut after an abbreviation does no harm here, and text/sentences.py would load spaCy.
+_SENTENCE = re.compile(r"\S[^\n]{0,500}?(?:[.!?](?=\s)|[。！？]|$)|\S[^\n]{0,500}", re.M)
 
 
 def expresses(text: str, *intents: Intent) -> bool:
-    """Whether the text shows any of these intents."""
-    return any(_TESTS[intent](text) for intent in intents)
+    """Whether any sentence of the text shows any of these intents."""
+    return any(_shows(one, intent) for one in _SENTENCE.findall(text) for intent in intents)
+
+
+def _shows(sentence: str, intent: Intent) -> bool:
+    if intent == "request" and _shows(sentence, "question"):
+        return True
+    if intent == "question" and has_question_mark(sentence):
+        return True
+    return probabilities(sentence)[intent] >= _LIKELY

@@ -4,12 +4,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from halu_guard.models.bundle import Models
+from halu_guard.schema.files import write_whole
 from halu_guard.signals.heads import Head
 from halu_guard.signals.registry import provenance
+from halu_guard.text.intent_model import SHIPPED
 from halu_guard.training.corruption import corruptions
 from halu_guard.training.dialogue.conflict import fit_conflict_head
 from halu_guard.training.dialogue.labelled import read_dialogues
 from halu_guard.training.dialogue.relevance import fit_relevance_head
+from halu_guard.training.intents.fitting import train_intents
 from halu_guard.training.judge.course import Progress, train_judge
 from halu_guard.training.judge.head import Read, read_rows
 from halu_guard.training.judge.mix import FOR_THE_HEAD, held_out_rows
@@ -33,9 +36,14 @@ def rebuild(
     models: Models,
     progress: Progress,
 ) -> Weights:
-    """`folder` gets the adapters. Without `sets`, only the judge and its heads are new."""
+    """`folder` gets the adapters and the model of speech acts.
+
+    Without `sets`, only the judge and its heads are new.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     weights = load_weights(preset)
+    if sets and not (intents := folder / SHIPPED.name).exists():
+        write_whole(intents, train_intents(data, everyday, models.spacy).to_bytes())
     if sets:
         mean, by_fold = train_sample_adapters(sets, models, folder, progress)
         folds = [models.with_adapters({"samples": adapter}) for adapter in by_fold]

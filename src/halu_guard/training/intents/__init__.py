@@ -1,0 +1,1 @@
+"""The data and the fitting of the model of speech acts."""
