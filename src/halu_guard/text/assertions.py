@@ -6,7 +6,7 @@ ride in behind an apology.
 
 import re
 
-from halu_guard.text.citations import without_attribution
+from halu_guard.text.citations import KIND_OF_SOURCE, without_attribution
 from halu_guard.text.clauses import clauses, has_question_mark, openings
 from halu_guard.text.intent_model import probabilities, tokens
 from halu_guard.text.quantities import find_quantities
@@ -20,7 +20,7 @@ _NAME_TOKENS = 4
 _FIGURE = re.compile(r"\d+|\w@\w[\w.]*\w|https?://\S*\w")
 # These numbers are about the reply or its sources, not about the world.
 _REFERENCE = re.compile(
-    r"(?:passage|document|source|text|article|excerpt)s? #?\d{1,2}\b"
+    rf"(?:{KIND_OF_SOURCE}|texts?|articles?) #?\d{{1,2}}\b"
     r"(?:(?:,|,? and| or| ?&|-) ?\d{1,2}\b){0,9}(?::\d+)?|\d+[- ](?:word|sentence|step|point)",
     re.I,
 )

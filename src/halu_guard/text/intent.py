@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from halu_guard.text.clauses import has_question_mark
+from halu_guard.text.clauses import clauses, has_question_mark
 from halu_guard.text.intent_model import probabilities
 
 # data/speech_acts/README.md says what each means.
@@ -39,4 +39,8 @@ def _shows(sentence: str, intent: Intent) -> bool:
         return True
     if intent == "question" and has_question_mark(sentence):
         return True
-    return probabilities(sentence)[intent] >= _LIKELY
+    parts = [sentence]
+    # As `asserted` reads it, so that a reply which only declines is known to decline.
+    if intent == "refusal":
+        parts += [sentence[start:end] for start, end in clauses(sentence)]
+    return any(probabilities(part)[intent] >= _LIKELY for part in parts)
