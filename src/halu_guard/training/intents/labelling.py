@@ -68,8 +68,8 @@ def targets(sentences: Sequence[Sentence]) -> NDArray[np.float32]:
 def line_weights(sentences: Sequence[Sentence]) -> Vector:
     """A line counts for more with gaps or many wordings, but not for as many sentences."""
     wordings = Counter(one.line for one in sentences)
-    shares = [wordings[one.line] ** -0.7 if one.line else 1.0 for one in sentences]
-    return np.array(shares) * [2 if GAP.search(one.line) else 1 for one in sentences]
+    shares = {line: n**-0.7 * (2 if GAP.search(line) else 1) for line, n in wordings.items()}
+    return np.array([shares[one.line] if one.line else 1.0 for one in sentences])
 
 
 def _key(sentence: Sentence) -> str:
