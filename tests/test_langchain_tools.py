@@ -28,7 +28,12 @@ from scripted_detector import ScriptedDetector
 from scripted_langchain import USAGE, Scripted, tool_call
 
 from halu_guard import Guard, GuardError
-from halu_guard_langchain import GuardedChatModel, GuardMiddleware, HallucinationCallbackHandler
+from halu_guard_langchain import (
+    GuardedChatModel,
+    GuardMiddleware,
+    HallucinationCallbackHandler,
+    HallucinationOutputParser,
+)
 
 ASKED = {"messages": [("user", QUESTION)]}
 DOGS = "Dogs travel free."
@@ -284,6 +289,15 @@ def test_callback_reports_on_a_call_but_not_on_a_structured_answer():
     grader.invoke("Hi", config)
     assert [one.kind for one in reports] == ["invented_argument"]
     assert [one.name for one in detector.checked[0].tools] == ["cancel"]
+
+
+def test_parser_checks_a_call_against_the_messages_that_it_is_given():
+    parser, call = HallucinationOutputParser(ScriptedDetector()), tool_call("cancel", order="A-9")
+    reports = [
+        parser.invoke(call, {"configurable": {"halu_guard_messages": sent}}).report
+        for sent in ("Cancel A-1.", "Cancel A-9.")
+    ]
+    assert [one.kind for one in reports] == ["invented_argument", None]
 
 
 def test_tool_that_inner_middleware_adds_is_on_offer():

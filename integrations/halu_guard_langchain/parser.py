@@ -57,4 +57,7 @@ class HallucinationOutputParser(BaseOutputParser[CheckedText]):
         # A guard has settled on its reply, and a fallback text is not to be judged.
         if attached and (attached.get("withheld") or (sent is None and sources is None)):
             return CheckedText(draft.text, Report.model_validate(attached))
-        return CheckedText(draft.text, Watch(self._detector).result(draft.text, draft.known).report)
+        # Without the messages, any value that the user gave would look invented.
+        calls = () if sent is None else draft.calls
+        checked = Watch(self._detector).result(draft.text, draft.known, calls)
+        return CheckedText(draft.text, checked.report)
