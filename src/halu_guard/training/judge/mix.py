@@ -67,7 +67,7 @@ STAGES = (
     ),
     Stage(
         (0.7, 0.7),
-        3840,
+        2560,
         {
             **{"ragtruth": (420, 3, 3), "ragbench": (600, 2, 2), "faithjudge": (_ALL, 6, 4)},
             **{"infotabs": (60, 2, 2), "d2t_eval": (40, 3, 2), "sharc": (200, 1, 1)},
@@ -77,11 +77,11 @@ STAGES = (
         (0.7, 0),
         17_600,
         {
-            **{"aimed": (_ALL, 4, 5), "scenarios": (800, 2, 2), "everyday": (_ALL, 3, 2)},
+            **{"scenarios": (800, 2, 2), "everyday": (_ALL, 3, 2)},
             **{"ragtruth": (200, 3, 2), "ragbench": (220, 2, 1), "faithjudge": (120, 5, 2)},
             **{"tau_agents": (420, 3, 1), "sgd": (160, 2, 1), "ci_tod": (100, 1, 1)},
             **{"tatqa": (60, 1, 1), "sharc": (80, 1, 1), "infotabs": (30, 2, 2)},
-            "generated": (260, 1, 1),
+            **{"generated": (260, 1, 1), "aimed": (_ALL, 4, 5)},
         },
         deeds=("aimed", "scenarios", "everyday", "tau_agents"),
     ),
