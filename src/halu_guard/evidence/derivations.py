@@ -217,7 +217,7 @@ def _rounds_to(wanted: Quantity, value: float) -> bool:
     return positive.follows_from(replace(positive, value=value * _size(wanted), written=value))
 
 
-def _operands(wanted: Quantity, placed: Sequence[tuple[int, Value]]) -> Iterator[_Operand]:
+def _operands(wanted: Quantity, placed: Iterable[tuple[int, Value]]) -> Iterator[_Operand]:
     is_open = wanted.dimension in ("number", "percent")
     for place, value in placed:
         if not value.readings or value.readings[0].dimension == "clock":
