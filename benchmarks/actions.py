@@ -59,8 +59,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--cache", type=Path, help="a folder that keeps the models' outputs")
     options = parser.parse_args()
-    check = scorer("default")
+    check = scorer("default", options.cache)
 
     def show(title: str, rows: list[dict], reports: list[Report]) -> None:
         inputs = ({key: row.get(key) for key in INPUT} for row in rows)

@@ -46,7 +46,7 @@ def main() -> None:
     points = []
     for seen, own in sorted(copies.items()):
         said = own.judges[0].judge([one.question for one in claims])
-        doubts = [one.unsupported + one.contradicted for one in said]
+        doubts = [one.doubt for one in said]
         points.append((seen, roc_auc_score([one.labelled.is_faulty for one in claims], doubts)))
         print(f"| {seen:,} | {points[-1][1]:.3f} |", flush=True)
     rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "halu-guard"})

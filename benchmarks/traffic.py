@@ -50,11 +50,11 @@ def sample(data: Path, name: str, part: slice) -> list[dict]:
     return [row for pair in pairs for row in pair if row]
 
 
-def scorer(name: str) -> Callable[[dict], Report]:
+def scorer(name: str, cache: Path | None = None) -> Callable[[dict], Report]:
     if name != "plain-nli":
-        detector = Detector(preset=name)
+        detector = Detector(preset=name, cache=cache)
         return lambda row: detector.check_many([row])[0]
-    models = Models(Settings()).plain()
+    models = Models(Settings(cache=cache)).plain()
 
     def check(row: dict) -> Report:
         """The NLI model alone, on the passages that the judge would get."""
@@ -150,9 +150,10 @@ def main() -> None:
     parser.add_argument("--scorer", default="default", help='a preset, or "plain-nli"')
     parser.add_argument("--rows", type=int, default=ROWS, help="the first of the fixed sample")
     parser.add_argument("--skip", type=int, default=0, help="begin after so many of them")
+    parser.add_argument("--cache", type=Path, help="a folder that keeps the models' outputs")
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
-    check = scorer(options.scorer)
+    check = scorer(options.scorer, options.cache)
     print(
         "| Set | Scorer | True / faulty replies | True flagged | Faults caught | Reply AUROC "
         "| Claim AUROC | Faulty shown as supported |\n" + "|---" * 8 + "|"
