@@ -113,3 +113,14 @@ def test_silence_about_what_a_source_says_is_a_contradiction_with_that_passage(d
 def test_silence_about_what_no_source_says_passes(detector):
     reply, asked = "The manual doesn't say how much it weighs.", "What does it weigh?"
     assert detector.check(reply, prompt=asked, sources=KETTLE).passed
+
+
+def test_a_users_photo_does_not_excuse_an_action(detector):
+    photo = {"type": "image_url", "image_url": {"url": "https://gym.example/card.png"}}
+    asked = {"role": "user", "content": [photo, {"type": "text", "text": ASKED["content"]}]}
+    assert detector.check(DONE, history=[POLICY, asked], tools=[FREEZE]).kind == "false_action"
+
+
+def test_offering_tools_switches_off_no_other_check(detector):
+    reply, asked = "The shop opens at 9 am. The shop opens at 11 am.", "When does it open?"
+    assert detector.check(reply, prompt=asked, tools=[]) == detector.check(reply, prompt=asked)

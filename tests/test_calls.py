@@ -313,3 +313,46 @@ def test_reply_that_passes_on_an_invented_number_is_flagged_with_the_call(detect
     (sentence,) = detector.check("A call to 555-0199 is booked.", history=history).sentences
     assert sentence.kind == "invented_argument"
     assert sentence.evidence[0].call == 'ring(phone="555-0199")'
+
+
+@pytest.mark.parametrize(
+    "asked, arguments, is_invented",
+    [
+        ("Text me the receipt.", {"phone": "000-000-0000"}, True),
+        ("Text me the receipt.", {"phone": "+1-555-000-0000"}, True),
+        ("My account is 9876543210.", {"account_id": "876543210"}, True),
+        ("Text it to +1 415 555 0123.", {"phone": "415-555-0123"}, False),
+        ("Install React 18.2.0.", {"package": "react@18.2.0"}, False),
+    ],
+)
+def test_look_alike_of_a_number_or_an_address(detector, asked, arguments, is_invented):
+    assert detector.check("", prompt=asked, tool_calls=[call(arguments)]).flagged == is_invented
+
+
+def test_null_is_right_for_an_optional_choice(check):
+    offered = tool({"units": {"type": ["string", "null"], "enum": ["metric", "imperial"]}})
+    assert check(call({"units": None}), tools=[offered]).passed
+
+
+def test_langchains_tool_of_one_text_takes_it_under_any_name(check):
+    from langchain_core.tools import Tool
+
+    offered = Tool(name="get_order", func=str, description="Finds an order.")
+    assert check(call({"__arg1": "88231"}), tools=[offered]).passed
+
+
+def test_web_search_of_an_earlier_turn_excuses_no_value(check):
+    searched = {"type": "web_search_call", "id": "w", "status": "completed"}
+    before = [
+        {"role": "user", "content": "Any news?"},
+        searched,
+        {"role": "assistant", "content": "No."},
+    ]
+    assert check(WRONG, history=[*before, *ASKED]).flagged
+
+
+def test_unusable_schema_is_an_error_also_beside_flagged_words(detector):
+    broken = tool({"order_id": {"$ref": "#/$defs/gone"}})
+    known = {"history": ASKED, "sources": ["Write to help@shop.example."], "tools": [broken]}
+    report = detector.check("Write to care@shop.example.", tool_calls=[RIGHT], **known)
+    assert report.error.code == "bad_schema" and report.sentences[0].flagged

@@ -374,3 +374,28 @@ def test_providers_citation_is_checked_in_a_log(tmp_path, monkeypatch, capsys):
     with pytest.raises(SystemExit):
         main()
     assert json.loads(capsys.readouterr().out)["kind"] == "wrong_citation"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Priority must be in the range [1, 10].",
+        "Press [1] for billing, and press [3] for returns.",
+        "Your complaint was logged on 3 May (reference 482).",
+        "Priority runs from 1 to 10.\n\n###\n\nAnything else?",
+    ],
+)
+def test_range_key_or_case_number_cites_nothing(fast, reply):
+    sources = ["Priority runs from 1 to 10.", "Complaint 482 was logged on 3 May."]
+    assert fast.check(reply, sources=sources).kind != "wrong_citation"
+
+
+def test_citation_of_joined_results_does_not_look_checked(fast):
+    call = {"id": "1", "type": "function", "function": {"name": "search", "arguments": "{}"}}
+    history = [
+        {"role": "user", "content": QUESTION},
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": "\n\n".join(TEXTS)},
+    ]
+    report = fast.check(f"{LEAD} [7].", history=history)
+    assert "citations_not_traced" in [one.code for one in report.warnings]

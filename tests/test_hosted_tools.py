@@ -75,3 +75,10 @@ def test_llama_index_retry_of_a_structured_llm_has_no_hosted_tool():
     engine = index_of(DOCUMENT).as_query_engine(llm=llm.as_structured_llm(Answer))
     GuardedQueryEngine(engine, Guard(ScriptedDetector())).query(QUESTION)
     assert provider.options == [OPTIONS, {"seed": 7}]
+
+
+def test_retry_keeps_the_providers_tools_that_the_application_runs():
+    from halu_guard.guard.tools import options_for_words
+
+    local, hosted = {"type": "bash_20250124", "name": "bash"}, {"type": "web_search_20250305"}
+    assert options_for_words({"tools": [local, hosted]}, may_force_call=True) == {"tools": [local]}

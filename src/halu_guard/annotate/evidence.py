@@ -59,12 +59,7 @@ def collect_evidence(
     return EvidenceList(
         items=tuple(items),
         messages={(at, i): one.content for at, i, one in messages if one.role != "assistant"},
-        unread=tuple(
-            UnreadPlace(origin, index, placed.part.what)
-            for origin, index, message in messages
-            for placed in message.placed
-            if isinstance(placed.part, Unread)
-        ),
+        unread=tuple(_unread(messages)),
         has_documents=exchange.sources is not None or has_pasted or is_attached,
         has_tool_results=bool(exchange.tool_results),
         question=_last_words(items) if has_pasted else exchange.question,
@@ -105,6 +100,15 @@ def _opening(messages: Sequence[_Placed]) -> int:
         elif opening is not None and message.role != "system":
             break
     return opening or 0
+
+
+def _unread(messages: Sequence[_Placed]) -> Iterator[UnreadPlace]:
+    opening = _opening(messages)
+    for place, (origin, index, message) in enumerate(messages):
+        for part, _, _, result in message.placed:
+            if isinstance(part, Unread):
+                is_attached = result is None and message.role in ("user", "system")
+                yield UnreadPlace(origin, index, part.what, is_attached, place >= opening)
 
 
 def _items(exchange: Exchange, messages: Sequence[_Placed]) -> Iterator[Item]:

@@ -53,13 +53,14 @@ def judge_reply(
     """`judge_claims`, or None if the reply is left to the signals that need no sources.
 
     Earlier results cannot make a claim unsupported, but the trained judge reads them best. It also
-    tells whether an assistant that has tools claims to have used them, which outranks samples.
+    tells whether an assistant that has tools claims to have used them, and then judges the reply.
     """
     follows_up = models.has_trained_judge and (evidence.ever_had_sources or evidence.has_tools)
     if not (evidence.has_sources or follows_up):
         return None
     judged = judge_claims(exchange.response, evidence, models, keeps_assertions=keeps_assertions)
-    if evidence.has_sources or not exchange.samples or any(one.deed for one in judged):
+    has_evidence = evidence.has_sources or (evidence.ever_had_sources and not exchange.samples)
+    if has_evidence or any(one.deed for one in judged):
         return judged
     return None
 
@@ -90,8 +91,8 @@ def judge_claims(
         Judged(claim, index, match, judgement)
         for claim, match, judgement in zip(claims, matches, judgements, strict=True)
     ]
-    # What could not be read may be the result of a call.
-    if evidence.has_tools and not evidence.unread and models.has_trained_judge:
+    knows_results = all(one.is_attached for one in evidence.unread if one.is_current)
+    if evidence.has_tools and knows_results and models.has_trained_judge:
         judged = _with_deeds(judged, question, models.judges[0])
     judged = [
         one

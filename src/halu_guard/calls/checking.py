@@ -36,8 +36,9 @@ def check_calls(
     """Without `tools`, only the values are checked. Without any evidence, only the tools."""
     given, offered = Given(evidence), {tool.name: tool for tool in tools or ()}
     doubt = None
-    if evidence.unread:
-        doubt = f"It may come from {evidence.unread[0].what}, which was not read."
+    # One web search would else excuse every call of the turns that follow.
+    if unread := [one for one in evidence.unread if one.is_attached or one.is_current]:
+        doubt = f"It may come from {unread[0].what}, which was not read."
     elif not evidence.items:
         doubt = "There was no conversation to compare it with."
     checked, problems = [], []

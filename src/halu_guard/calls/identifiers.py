@@ -5,7 +5,7 @@ import re
 from halu_guard.calls.given import INVENTED, Finding, Given, fold
 from halu_guard.text.exact import find_exact
 
-EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]++@[\w-]++(?:\.[\w-]++)+")
+EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]++@[\w-]++(?:\.[\w-]+)*\.[^\W\d_]{2,}+(?![\w-])")
 LINK = re.compile(r"(?:https?://|www\.)\S+", re.I)
 PHONE = re.compile(
     r"\+\d[\d ().-]{6,20}|(?!\d{4}-\d{4}$)\(?\d{2,5}\)?[ -]\d{3,4}(?:[ -]\d{2,6}){0,3}"
@@ -20,6 +20,7 @@ _PHONE_DIGITS = range(7, 16)
 _LOCAL_DIGITS = (10, 9, 8, 7)
 _OWN_MACHINE = re.compile(r"(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[)")
 _TELLING_LETTERS = 4
+_TELLING_DIGITS = 3
 
 
 def pattern_of(value: str) -> str:
@@ -96,8 +97,10 @@ def _phone(value: str, digits: str, given: Given) -> Finding:
     sizes = [size for size in _LOCAL_DIGITS if has_prefix and 0 < len(digits) - size <= 4]
     for size in (len(digits), *sizes):
         # What was given may have a prefix of its own, but no other digits in their place.
-        before = r"(?<!\d)(?:\+\d{1,3}|0)?" if size < len(digits) else ""
-        local = r"\D{0,2}".join(digits[-size:].lstrip("0"))
+        before = r"(?<!\d)(?:\+\d{1,3}|0)?" if size < len(digits) else r"(?<!\d)(?:\+\d{1,3}|0*|1)"
+        # Leading zeros come and go, but a number of little else must stand as it is.
+        bare = digits[-size:].lstrip("0")
+        local = r"\D{0,2}".join(bare if len(bare) >= _TELLING_DIGITS else digits[-size:])
         pattern = rf"{before}{local}(?!\d)|{_spelled([digits[-size:]])}"
         if found := given.find(pattern) or given.find(pattern, given.agreed):
             return found

@@ -119,6 +119,8 @@ def _standard(schema: Any) -> Any:
             found.pop(key, None)
     if found.get("type") == "array" and _are_plain(found.get("enum")):  # It is meant of the items.
         found["items"] = {"allOf": [found.get("items", {})], "enum": found.pop("enum")}
+    if isinstance(found.get("enum"), list) and "null" in str(found.get("type")):
+        found["enum"] = [*found["enum"], None]  # OpenAI's form of an optional argument.
     if isinstance(found.get("items"), list):
         found["prefixItems"] = found.pop("items")
     if isinstance(found.get("type"), str):

@@ -122,11 +122,16 @@ class Turn:
 
 @dataclass(frozen=True)
 class UnreadPlace:
-    """A part of a message that may hold evidence, but has no text. `what` is like "an image"."""
+    """A part of a message that may hold evidence, but has no text. `what` is like "an image".
+
+    One that `is_attached` came from the user or the application, and any other from a tool.
+    """
 
     origin: Origin
     index: int
     what: str
+    is_attached: bool = True
+    is_current: bool = True
 
 
 @dataclass(frozen=True)

@@ -17,13 +17,18 @@ _DECLARES_FUNCTION = (
     *("function", "parameters", "input_schema", "toolSpec"),
     *("function_declarations", "functionDeclarations"),
 )
+# These types come back too, though the provider defines all but the first two.
+_RUN_LOCALLY = (
+    *("function", "custom", "bash_", "text_editor_", "memory_", "computer"),
+    *("apply_patch", "local_shell"),
+)
 
 
 def is_run_by_application(tool: object) -> bool:
     """As opposed to web search, a remote MCP server or a code interpreter."""
     if not isinstance(tool, Mapping):
         return bool(getattr(tool, "function_declarations", True))
-    return tool.get("type") in ("function", "custom") or any(map(tool.get, _DECLARES_FUNCTION))
+    return str(tool.get("type")).startswith(_RUN_LOCALLY) or any(map(tool.get, _DECLARES_FUNCTION))
 
 
 def options_for_words(options: Mapping[str, Any], *, may_force_call: bool) -> dict[str, Any]:

@@ -81,12 +81,15 @@ _LONGEST_RANGE = 20
 _BARE = re.compile(r"\[[\d ,;–-]+\]")
 # After these a bracket is a part of the sentence, as in "the result is [1, 2]".
 _WANTS_OPERAND = re.compile(
-    r"(?:[=→∈+]|\b(?:is|are|was|were|be|an?|the|of|and|or|like|than|between|returns?|equals?)) $"
+    r"(?:[=→∈+]|\b(?:is|are|was|were|be|an?|the|of|and|or|like|than|between|returns?|equals?"
+    r"|range|interval|scale|list|array|shape|[Pp]ress|[Oo]ption)) $"
 )
 _INDEXED = re.compile(r"(?:(?<![\w'’])[A-Za-z]{1,2}|\w[_.][a-z]\w*|[a-z][A-Z][a-z]+)$")
 _ENDS_CLAUSE = re.compile(
     r"[*_]*(?:[^\w\s=\[](?![a-z])| \(| ?\[\d+\](?!\.[a-z])|\s*$)|[\u3400-\u9fff]"
 )
+# "(reference 482)" names a complaint or a booking. No reply has so many sources.
+_CASE_NUMBER = re.compile(r"\(ref(?:erence)?[ :#]{1,3}(?:[2-9]\d|\d{3})\)", re.I)
 _LOOK_BACK = 30
 _JOINTS = ("", " ", ",", ", ", "; ", " and ", "-", "–")
 
@@ -182,6 +185,8 @@ def _as_mark(match: re.Match[str], last: Citation | None) -> Iterator[Citation]:
     is_wrapped = not _LINK.match(written) and not _ONLY_NUMBERS.fullmatch(written)
     mark = Citation(start, end, "mark", targets_of(written[1:-1] if is_wrapped else written))
     before = text[max(start - _LOOK_BACK, 0) : start]
+    if _CASE_NUMBER.fullmatch(match[0]):
+        return
     if not _BARE.fullmatch(match[0]):
         yield mark
     elif last and text[last.end : start] in _JOINTS:

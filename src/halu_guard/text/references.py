@@ -68,9 +68,11 @@ def find_references(reply: str) -> list[Reference]:
             text = reply[label.end() if label else block.start : block.end]
             scope = (0, list_start or block.start)
             found.append(Reference(block.start, block.end, text, scope, number and number[1]))
-        elif block.form not in ("code", "row"):
+        elif block.form not in ("code", "row") and (
+            said := [*sentences(reply, block.start, block.end)]
+        ):
             list_start = None
-            *_, (start, end) = sentences(reply, block.start, block.end)
+            start, end = said[-1]
             if opening := _HEADING.match(reply, start, end):
                 found.append(
                     Reference(start, end, reply[opening.end() : end], (scope_start, start))

@@ -53,7 +53,7 @@ def with_calls(report: Report, exchange: Exchange) -> Report:
     kind = gravest(call.kind for call in checked.calls)
     score = max(report.score or 0.0, *((_FLAGGED, report.threshold) if kind else (0.0,)))
     flagged = report.flagged or kind is not None
-    error = unusable.pop(0) if unusable and not flagged else None
+    error = unusable.pop(0) if unusable and kind is None else None
     compared = {*report.basis, *["sources"] * bool(exchange.sources)}
     compared |= {"history"} if exchange.history else set()
     return report.model_copy(

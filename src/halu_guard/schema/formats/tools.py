@@ -73,7 +73,10 @@ def _of_object(value: Any) -> Tool | None:
     if inspect.isclass(value) or inspect.isroutine(value):
         return Tool(value.__name__, inspect.getdoc(value) or "", _schema_of(value))
     if hasattr(type(value), "tool_call_schema"):  # LangChain's, less the injected arguments.
-        return Tool(value.name, value.description, _schema_of(value.tool_call_schema))
+        # Its plain `Tool` takes one text, under a name that each provider's adapter chooses.
+        is_plain = value.args_schema is None and "tool_input" in value.args
+        schema = None if is_plain else _schema_of(value.tool_call_schema)
+        return Tool(value.name, value.description, schema)
     metadata = getattr(value, "metadata", value)
     if hasattr(metadata, "get_parameters_dict"):  # LlamaIndex's.
         return Tool(metadata.name or "", metadata.description, metadata.get_parameters_dict())

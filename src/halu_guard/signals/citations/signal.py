@@ -57,7 +57,7 @@ class Citations:
             return None
         citing = Citing(analysis.exchange.response, analysis.evidence)
         groups = find_groups(citing, claims, analysis.exchange.provider_citations or ())
-        if not (groups and citing.catalogue.listed):
+        if not groups:
             return None
         checked = _under_best_numbering(groups, citing, Backings(analysis, citing.catalogue))
         by_claim: list[list[_Checked]] = [[] for _ in claims]

@@ -11,6 +11,7 @@ from halu_guard.evidence.matching import UNBACKED, Mark
 from halu_guard.schema.report import Evidence, Kind, Notice
 from halu_guard.signals.base import Finding, Reading
 from halu_guard.signals.grounding.features import features_of
+from halu_guard.text.assertions import asserted
 from halu_guard.text.intent import expresses
 from halu_guard.text.words import find_words
 
@@ -111,7 +112,8 @@ def _kind(judged: Judged, cited: list[Entry], features: dict[str, float]) -> Kin
         is_foreign = set(marks) == {Mark.WORD_ABSENT} and not judged.claim.question
         is_denied = judgement.contradicted > judgement.unsupported and not is_foreign
         # "The documents do not say" can be wrong in one way only.
-        is_denied = is_denied or expresses(judged.match.statement, "refusal")
+        said = judged.match.statement
+        is_denied = is_denied or (expresses(said, "refusal") and not asserted(said))
     elif judgement:
         # A plain NLI model also takes a text on something else for a denial.
         is_denied = judgement.contradicted > judgement.unsupported and features["best_share"] > 0
