@@ -6,13 +6,13 @@ from typing import Any
 from langchain_core.chat_history import BaseChatMessageHistory
 from langchain_core.messages import convert_to_messages
 
-from halu_guard import ConversationReport, Detector, InputError
-from halu_guard.plugin import detector_or_default, first_line, name_of
+from halu_guard import ConversationReport, InputError
+from halu_guard.plugin import AnyDetector, detector_or_default, first_line, name_of
 
 
 def check_history(
     history: BaseChatMessageHistory | Mapping[str, Any] | Iterable[Any],
-    detector: Detector | None = None,
+    detector: AnyDetector | None = None,
 ) -> ConversationReport:
     """`history` is a chat history, a list of messages, or a graph's state or its snapshot."""
     state = values if isinstance(values := getattr(history, "values", None), Mapping) else history

@@ -12,8 +12,15 @@ from langchain_core.documents import Document
 from langchain_core.messages import BaseMessage, HumanMessage
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, Generation, LLMResult
 
-from halu_guard import Detector, Report
-from halu_guard.plugin import METADATA_KEY, Known, Watch, detector_or_default, read_draft
+from halu_guard import Report
+from halu_guard.plugin import (
+    METADATA_KEY,
+    AnyDetector,
+    Known,
+    Watch,
+    detector_or_default,
+    read_draft,
+)
 from halu_guard_langchain.chunks import Tokens
 from halu_guard_langchain.messages import (
     ANNOUNCED_TAG,
@@ -63,7 +70,10 @@ class HallucinationCallbackHandler(BaseCallbackHandler):
     """
 
     def __init__(
-        self, detector: Detector | None = None, *, on_report: Callable[[Report], None] | None = None
+        self,
+        detector: AnyDetector | None = None,
+        *,
+        on_report: Callable[[Report], None] | None = None,
     ) -> None:
         self._detector = detector_or_default(detector)
         self._on_report = on_report

@@ -9,8 +9,8 @@ from langchain_core.outputs import ChatGeneration, Generation
 from langchain_core.runnables import ensure_config
 from pydantic import PrivateAttr
 
-from halu_guard import Detector, Report
-from halu_guard.plugin import METADATA_KEY, Watch, detector_or_default, read_draft
+from halu_guard import Report
+from halu_guard.plugin import METADATA_KEY, AnyDetector, Watch, detector_or_default, read_draft
 from halu_guard_langchain.messages import configured_sources, known_from
 
 
@@ -32,9 +32,9 @@ class HallucinationOutputParser(BaseOutputParser[CheckedText]):
     callback, unless the config has "halu_guard_sources" or "halu_guard_messages" to check by.
     """
 
-    _detector: Detector = PrivateAttr()
+    _detector: AnyDetector = PrivateAttr()
 
-    def __init__(self, detector: Detector | None = None, **fields: Any) -> None:
+    def __init__(self, detector: AnyDetector | None = None, **fields: Any) -> None:
         super().__init__(**fields)
         self._detector = detector_or_default(detector)
 

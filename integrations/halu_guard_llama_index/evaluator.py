@@ -8,8 +8,7 @@ from llama_index.core.async_utils import asyncio_run
 from llama_index.core.base.response.schema import AsyncStreamingResponse, StreamingResponse
 from llama_index.core.evaluation import BaseEvaluator, EvaluationResult
 
-from halu_guard import Detector
-from halu_guard.plugin import Watch, detector_or_default
+from halu_guard.plugin import AnyDetector, Watch, detector_or_default
 from halu_guard_llama_index.convert import answered, as_sources, text_of
 
 
@@ -22,7 +21,7 @@ class ReportedEvaluation(EvaluationResult):
 class HallucinationEvaluator(BaseEvaluator):
     """`score` is the probability that the answer holds no hallucination, so 1 is good."""
 
-    def __init__(self, detector: Detector | None = None) -> None:
+    def __init__(self, detector: AnyDetector | None = None) -> None:
         self._detector = detector_or_default(detector)
 
     def _get_prompts(self) -> dict[str, Any]:

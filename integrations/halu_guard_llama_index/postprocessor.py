@@ -13,8 +13,14 @@ from llama_index.core.memory import BaseMemory
 from llama_index.core.postprocessor.types import BaseNodePostprocessor
 from llama_index.core.schema import NodeWithScore, QueryBundle
 
-from halu_guard import Detector, GuardResult, InputError, Report
-from halu_guard.plugin import METADATA_KEY, Watch, detector_or_default, passage_conflicts
+from halu_guard import GuardResult, InputError, Report
+from halu_guard.plugin import (
+    METADATA_KEY,
+    AnyDetector,
+    Watch,
+    detector_or_default,
+    passage_conflicts,
+)
 from halu_guard_llama_index import streams
 from halu_guard_llama_index.convert import answered, as_sources, text_of
 from halu_guard_llama_index.watching import is_guarded, watch
@@ -34,13 +40,13 @@ class HallucinationPostprocessor(BaseNodePostprocessor):
     `metadata["halu_guard"]`.
     """
 
-    _detector: Detector = PrivateAttr()
+    _detector: AnyDetector = PrivateAttr()
     _memory: BaseMemory | None = PrivateAttr()
     _on_report: Callable[[Report], None] | None = PrivateAttr()
 
     def __init__(
         self,
-        detector: Detector | None = None,
+        detector: AnyDetector | None = None,
         *,
         memory: BaseMemory | None = None,
         on_report: Callable[[Report], None] | None = None,

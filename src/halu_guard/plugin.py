@@ -14,10 +14,12 @@ from halu_guard.guard.tools import is_run_by_application, options_for_words, set
 from halu_guard.guard.watch import Watch
 from halu_guard.schema.errors import first_line, name_of
 from halu_guard.schema.messages import ToolCall
+from halu_guard.schema.protocol import AnyDetector
 
 __all__ = [
     "METADATA_KEY",
     "WITHHELD_TEXT",
+    "AnyDetector",
     "AsyncWriting",
     "Delivery",
     "Draft",

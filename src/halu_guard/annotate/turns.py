@@ -22,7 +22,7 @@ from halu_guard.text.markdown import outside_reasoning, without_reasoning
 from halu_guard.text.persons import from_other_side, persons
 from halu_guard.text.quantities import Quantity, find_quantities, weekdays_spanned
 from halu_guard.text.records import statements
-from halu_guard.text.words import find_words, rejoined, spaced
+from halu_guard.text.words import find_words, rejoined, spaced, stems
 
 _REMEMBERED_CHARACTERS = 1_000_000
 _OVERHEAD_CHARACTERS = 100
@@ -131,7 +131,7 @@ def _content(
         size=len(text) + len(question or "") + _OVERHEAD_CHARACTERS,
         vector=vectors[0],
         entities=frozenset(key for doc in docs for key in mentions.entity_keys(doc)),
-        stems=mentions.stems(heard),
+        stems=stems(heard),
         said=said,
         vectors=vectors[1:],
     )
@@ -139,7 +139,7 @@ def _content(
 
 def _stands_alone(answer: str) -> bool:
     """A short sentence such as "I have two dogs." needs no question to mean something."""
-    return bool(persons(answer) and mentions.stems(answer) - {"yes"})
+    return bool(persons(answer) and stems(answer) - {"yes"})
 
 
 def _said(start: int, end: int, wording: str, doc: Doc | None) -> Said:
@@ -148,7 +148,7 @@ def _said(start: int, end: int, wording: str, doc: Doc | None) -> Said:
     quantities = find_quantities(own)
     quantities += weekdays_spanned(own, quantities)
     negated = any(word.negation for word in find_words(own))
-    plain = (start, end, wording, mentions.stems(own), quantities, negated)
+    plain = (start, end, wording, stems(own), quantities, negated)
     if doc is None:
         return Said(*plain, frozenset())
     return Said(

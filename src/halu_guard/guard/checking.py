@@ -2,14 +2,14 @@
 
 import logging
 
-from halu_guard.detector import Detector
 from halu_guard.guard.attempts import Check
+from halu_guard.schema.protocol import AnyDetector
 from halu_guard.schema.report import Report
 
 _log = logging.getLogger("halu_guard")
 
 
-def report_on(check: Check, detector: Detector) -> Report:
+def report_on(check: Check, detector: AnyDetector) -> Report:
     """It never raises."""
     try:
         (report,) = detector.check_many([check.exchange()])
@@ -18,7 +18,7 @@ def report_on(check: Check, detector: Detector) -> Report:
     return report
 
 
-def final_report_on(check: Check, detector: Detector) -> Report:
+def final_report_on(check: Check, detector: AnyDetector) -> Report:
     """`report_on` a whole reply, whose failure is also logged."""
     report = report_on(check, detector)
     if error := report.error:
@@ -28,6 +28,6 @@ def final_report_on(check: Check, detector: Detector) -> Report:
     return report
 
 
-def prepare(check: Check, detector: Detector) -> None:
+def prepare(check: Check, detector: AnyDetector) -> None:
     """Fill the detector's caches for a reply that begins with the check's text."""
     detector.prepare(check.exchange())

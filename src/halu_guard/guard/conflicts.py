@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from typing import Any
 
-from halu_guard.detector import Detector
+from halu_guard.annotate.claims import find_claims
+from halu_guard.schema.protocol import AnyDetector
+from halu_guard.text.words import stems
 
 # Comparing every sentence of every passage would take many times as long as checking the answer.
 _SENTENCES_PER_PASSAGE = 3
 
 
 def passage_conflicts(
-    passages: Sequence[tuple[str, str]], query: str, memory: Sequence[Any], detector: Detector
+    passages: Sequence[tuple[str, str]], query: str, memory: Sequence[Any], detector: AnyDetector
 ) -> list[dict[str, Any]]:
     """For each id and text, plain JSON: status, score, whether it is flagged, and its conflicts."""
     detector = detector.with_signals(["history"])
@@ -35,9 +37,6 @@ def passage_conflicts(
 
 
 def _nearest(text: str, query: str) -> str:
-    from halu_guard.annotate.claims import find_claims
-    from halu_guard.annotate.graph.mentions import stems
-
     asked = stems(query)
     claims = sorted(find_claims(text), key=lambda claim: -len(stems(claim.text) & asked))
     chosen = sorted(claims[:_SENTENCES_PER_PASSAGE], key=lambda claim: claim.start)

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from halu_guard.guard.reasoning import reasoning_blanked, without_reasoning
 from halu_guard.schema.report import Report
+from halu_guard.text.markdown import blocks
+from halu_guard.text.sentences import sentences
 
 _OPEN_THOUGHT = re.compile(r"<(think|thinking)>(?!.*</\1>)", re.DOTALL | re.I)
 # Only the next word shows that a full stop or a line break ends a sentence.
@@ -42,10 +44,6 @@ def find_cuts(text: str) -> list[int]:
 
 
 def _cuts(text: str) -> Iterator[int]:
-    # These pull in spaCy, which `import halu_guard` must not.
-    from halu_guard.text.markdown import blocks
-    from halu_guard.text.sentences import sentences
-
     for block in blocks(text):
         lines_after = text.count("\n", block.end)
         if block.form == "row":

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from halu_guard.detector import Detector
 from halu_guard.guard.call import GuardedCall
 from halu_guard.guard.function import Function, Messages, Sources, Tools
 from halu_guard.guard.policy import Action, Policy, StreamMode, detector_or_default
 from halu_guard.guard.result import GuardResult
 from halu_guard.guard.streams import AsyncGuardStream, GuardStream
 from halu_guard.schema.errors import InputError, name_of
+from halu_guard.schema.protocol import AnyDetector
 
 # It gives a text, a provider's response, or a stream of text that may end with that response.
 Generate = Callable[[Messages], object]
@@ -19,7 +19,7 @@ class Guard:
     """Checks replies and has flagged ones written again. One guard serves any number of calls.
 
     Args:
-        detector: By default, `Detector()`.
+        detector: A `Detector` or a `RemoteDetector`. By default, `Detector()`.
         max_attempts: Each attempt is one call of the LLM. 1 only annotates.
         on_flagged: When attempts run out: "annotate" delivers the reply with the lowest score,
             "fallback" delivers `fallback`, and "raise" raises `GuardError`. Only "annotate" lets
@@ -37,7 +37,7 @@ class Guard:
 
     def __init__(
         self,
-        detector: Detector | None = None,
+        detector: AnyDetector | None = None,
         *,
         max_attempts: int = 3,
         on_flagged: Action = "annotate",

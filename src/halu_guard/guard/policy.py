@@ -6,6 +6,7 @@ from typing import Literal, get_args
 
 from halu_guard.detector import Detector
 from halu_guard.schema.errors import InputError, name_of
+from halu_guard.schema.protocol import AnyDetector
 
 Action = Literal["annotate", "fallback", "raise"]
 StreamMode = Literal["hold", "pass", "sentences"]
@@ -17,7 +18,7 @@ WITHHELD_TEXT = "This result was withheld by a fact check."
 class Policy:
     """`Guard` explains each field. A policy keeps nothing of a call, and no call changes it."""
 
-    detector: Detector
+    detector: AnyDetector
     max_attempts: int
     on_flagged: Action
     on_error: Action
@@ -55,10 +56,12 @@ class Policy:
         return replace(self, on_flagged=on_flagged, on_error=on_error, fallback=fallback)
 
 
-def detector_or_default(detector: Detector | None) -> Detector:
+def detector_or_default(detector: AnyDetector | None) -> AnyDetector:
     """The detector that an argument names."""
-    if not isinstance(detector, Detector | None):
-        raise InputError(f'"detector" must be a Detector, got {name_of(detector)}.')
+    if isinstance(detector, type) or not (detector is None or isinstance(detector, AnyDetector)):
+        raise InputError(
+            f'"detector" must be a Detector or a RemoteDetector, got {name_of(detector)}.'
+        )
     return detector or Detector()
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from halu_guard.schema.exchange import Exchange
 from halu_guard.schema.report import Notice, Report
+from halu_guard.text.words import find_words
 
 # Ordinary true replies score below about half the threshold.
 _DOUBT = 0.5
@@ -37,8 +38,6 @@ def _adds_specifics(claims: Sequence[str], exchange: Exchange) -> bool:
 
     A capital that opens a later claim is no sign of a name. In the first it may be the answer.
     """
-    from halu_guard.text.words import find_words  # This pulls in spaCy.
-
     said = [*(message.content for message in exchange.history or ()), exchange.prompt or ""]
     known = {word.stem for text in said for word in find_words(text)}
     return any(

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 
-from halu_guard.detector import Detector
 from halu_guard.guard.attempts import Check
 from halu_guard.guard.checking import final_report_on, prepare
 from halu_guard.guard.draft import Known, Token
@@ -11,13 +10,14 @@ from halu_guard.guard.lookahead import Lookahead
 from halu_guard.guard.reply import Reply, Sent
 from halu_guard.guard.result import Attempt, GuardResult, as_delivered
 from halu_guard.schema.messages import ToolCall
+from halu_guard.schema.protocol import AnyDetector
 from halu_guard.schema.report import Notice
 
 
 class Watch:
     """Watches one reply. `expect` and `hear` are optional: they only shorten the last wait."""
 
-    def __init__(self, detector: Detector) -> None:
+    def __init__(self, detector: AnyDetector) -> None:
         self._detector = detector
         self._lookahead = Lookahead()
         self._known: Known = {}

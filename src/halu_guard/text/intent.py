@@ -25,7 +25,7 @@ Intent = Literal[
 ]
 
 _LIKELY = 0.5
-# A cut after an abbreviation does no harm here, and text/sentences.py would load spaCy.
+# A cut after an abbreviation does no harm here.
 _SENTENCE = re.compile(r"\S[^\n]{0,500}?(?:[.!?](?=\s)|[。！？]|$)|\S[^\n]{0,500}", re.M)
 
 

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterator
 
-from spacy.lang.en.tokenizer_exceptions import TOKENIZER_EXCEPTIONS
-
 from halu_guard.text.citations import CLOSING_MARKS
 
 Range = tuple[int, int]
@@ -26,8 +24,12 @@ _TITLES = frozenset(
 )
 _BEFORE_NUMBER = frozenset("no. nos. vol. fig. pp. art. sec. ca. approx. est. tel. ext.".split())
 _ABBREVIATIONS = frozenset(
-    {word.lower() for word in TOKENIZER_EXCEPTIONS if word.endswith(".") and word[0].isupper()}
-    | {"sr.", "etc.", "ave.", "blvd.", "rd.", "dept.", "ft.", "oz.", "lb.", "lbs.", "tbsp.", "tsp."}
+    "jan. feb. mar. apr. jun. jul. aug. sep. sept. oct. nov. dec. "
+    "adm. jr. sr. ph.d. bros. co. corp. inc. ltd. "
+    "etc. ave. blvd. rd. dept. ft. oz. lb. lbs. tbsp. tsp. "
+    "ak. ala. ariz. ark. calif. colo. conn. del. fla. ga. ia. id. ill. ind. kan. kans. ky. la. "
+    "mass. md. mich. minn. miss. mo. mont. neb. nebr. nev. okla. ore. pa. tenn. va. wash. "
+    "wis.".split()
 )
 # After an abbreviation, only a word like these shows that the full stop also ends the sentence.
 _OPENERS = frozenset(
@@ -94,7 +96,7 @@ def _ends_sentence(text: str, start: int, stop: re.Match[str], end: int, all_low
         return False  # The number of an item in a list that runs on in one line.
     if word.lstrip("0123456789:") in ("a.m.", "p.m."):
         return following.istitle() and not following.endswith(("day", "days"))
-    if (word in _ABBREVIATIONS and len(word) < 7) or _INITIALS.fullmatch(word):
+    if word in _ABBREVIATIONS or _INITIALS.fullmatch(word):
         return following in _OPENERS
     return True
 

@@ -1,13 +1,19 @@
 """Words reduced to stems, for comparing texts without parsing them."""
 
 import re
+import runpy
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from importlib import metadata
 
 import snowballstemmer
-from spacy.lang.en.stop_words import STOP_WORDS
+
+# Read apart from its package, whose import loads torch. A guard with a remote detector needs none.
+_STOP_WORDS = runpy.run_path(
+    str(metadata.distribution("spacy").locate_file("spacy/lang/en/stop_words.py"))
+)["STOP_WORDS"]
 
 # A Chinese character is a word of its own; combining marks stay with their letter.
 _WORD = re.compile(r"[\u3400-\u9fff]|(?:[^\W_\u3400-\u9fff][\u0300-\u036f]*)+(?:['’][a-z]{1,2}\b)?")
@@ -37,6 +43,11 @@ def find_words(text: str) -> list[Word]:
     return [Word(m.start(), m.end(), *_describe(m[0][:40])) for m in _WORD.finditer(text)]
 
 
+def stems(text: str) -> frozenset[str]:
+    """The stems of content words and numbers."""
+    return frozenset(w.stem for w in find_words(text) if w.content or w.stem[:1].isdigit())
+
+
 def spaced(text: str) -> str:
     """Write "in_transit" as words, which the models read better. Offsets do not move."""
     return _JOINT.sub(" ", text)
@@ -58,7 +69,7 @@ def _describe(word: str) -> tuple[str, bool, bool]:
     folded = "".join(char for char in decomposed if not unicodedata.combining(char))
     base = folded.partition("'")[0]
     negation = base in _NEGATIONS or folded.endswith("n't")
-    is_stop = base in STOP_WORDS or base in _CHINESE_PARTICLES
+    is_stop = base in _STOP_WORDS or base in _CHINESE_PARTICLES
     content = not is_stop and not negation and not base[:1].isdigit()
     # A stemmer keeps state between calls, so threads cannot share one.
     return snowballstemmer.stemmer("english").stemWord(base), content, negation
@@ -66,8 +77,8 @@ def _describe(word: str) -> tuple[str, bool, bool]:
 
 def ngrams(words: Sequence[Word], size: int) -> set[tuple[str, ...]]:
     """Every run of `size` stems."""
-    stems = [word.stem for word in words]
-    return set(zip(*(stems[shift:] for shift in range(size)), strict=False))
+    found = [word.stem for word in words]
+    return set(zip(*(found[shift:] for shift in range(size)), strict=False))
 
 
 def vocabulary(words: Sequence[Word]) -> set[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from spacy.tokens import Doc, Token
 
 from halu_guard.models.pipeline import NOT_NAMES
-from halu_guard.text.words import find_words
+from halu_guard.text.words import stems
 
 
 def entity_keys(doc: Doc) -> frozenset[str]:
@@ -58,11 +58,6 @@ def is_imperative(doc: Doc) -> bool:
         root.tag_ == "VB" and not any(t.dep_.startswith(("nsubj", "expl")) for t in root.children)
         for root in roots
     )
-
-
-def stems(text: str) -> frozenset[str]:
-    """The stems of content words and numbers."""
-    return frozenset(w.stem for w in find_words(text) if w.content or w.stem[:1].isdigit())
 
 
 def _auxiliary_of(token: Token) -> str:
