@@ -10,7 +10,14 @@ from langchain_core.runnables import ensure_config
 from pydantic import PrivateAttr
 
 from halu_guard import Report
-from halu_guard.plugin import METADATA_KEY, AnyDetector, Watch, detector_or_default, read_draft
+from halu_guard.plugin import (
+    METADATA_KEY,
+    AnyDetector,
+    Watch,
+    detector_or_default,
+    in_worker,
+    read_draft,
+)
 from halu_guard_langchain.messages import configured_sources, known_from
 
 
@@ -45,6 +52,12 @@ class HallucinationOutputParser(BaseOutputParser[CheckedText]):
     def parse(self, text: str) -> CheckedText:
         """Check a plain text."""
         return self.parse_result([Generation(text=text)])
+
+    async def aparse_result(
+        self, result: list[Generation], *, partial: bool = False
+    ) -> CheckedText:
+        """`parse_result` in a worker thread. If the task is cancelled, the check stops."""
+        return await in_worker(lambda: self.parse_result(result))
 
     def parse_result(self, result: list[Generation], *, partial: bool = False) -> CheckedText:
         """Check the first generation."""

@@ -1,13 +1,13 @@
 """Check a chat memory."""
 
-import asyncio
 from collections.abc import Sequence
+from functools import partial
 
 from llama_index.core.llms import ChatMessage
 from llama_index.core.memory import BaseMemory
 
 from halu_guard import ConversationReport, InputError
-from halu_guard.plugin import AnyDetector, detector_or_default
+from halu_guard.plugin import AnyDetector, detector_or_default, in_worker
 
 _Stored = BaseMemory | Sequence[ChatMessage]
 
@@ -23,4 +23,4 @@ def check_memory(memory: _Stored, detector: AnyDetector | None = None) -> Conver
 async def acheck_memory(memory: _Stored, detector: AnyDetector | None = None) -> ConversationReport:
     """`check_memory` for the event loop."""
     messages = await memory.aget_all() if isinstance(memory, BaseMemory) else memory
-    return await asyncio.to_thread(check_memory, messages, detector)
+    return await in_worker(partial(check_memory, messages, detector))

@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from llama_index.core.async_utils import asyncio_run
 from llama_index.core.base.response.schema import AsyncStreamingResponse, StreamingResponse
 from llama_index.core.evaluation import BaseEvaluator, EvaluationResult
 
-from halu_guard.plugin import AnyDetector, Watch, detector_or_default
+from halu_guard.plugin import AnyDetector, Watch, detector_or_default, in_worker
 from halu_guard_llama_index.convert import answered, as_sources, text_of
 
 
@@ -40,7 +41,7 @@ class HallucinationEvaluator(BaseEvaluator):
         """No claim, no contexts or a failed check gives an `invalid_result`."""
         known = {"prompt": query, "sources": contexts}
         watch = Watch(self._detector)
-        result = await asyncio.to_thread(watch.result, answered(response or ""), known)
+        result = await in_worker(partial(watch.result, answered(response or ""), known))
         report = result.report
         reason = report.error.message if report.error else None
         if report.status == "no_claims":

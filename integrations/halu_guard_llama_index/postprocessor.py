@@ -19,6 +19,7 @@ from halu_guard.plugin import (
     AnyDetector,
     Watch,
     detector_or_default,
+    in_worker,
     passage_conflicts,
 )
 from halu_guard_llama_index import streams
@@ -90,7 +91,7 @@ class HallucinationPostprocessor(BaseNodePostprocessor):
         self, nodes: list[NodeWithScore], query_bundle: QueryBundle | None = None
     ) -> list[NodeWithScore]:
         known = _known(query_bundle, await self._memory.aget_all() if self._memory else [])
-        scored = await asyncio.to_thread(self._scored, nodes, known)
+        scored = await in_worker(partial(self._scored, nodes, known))
         self._watch(scored, known, is_async=True)
         return scored
 
@@ -126,7 +127,7 @@ class HallucinationPostprocessor(BaseNodePostprocessor):
             streams.at_end(response, answer.hear, finish)
         elif is_async:
             # The instrumentation calls us on the event loop and cannot wait.
-            check = asyncio.ensure_future(asyncio.to_thread(finish, text_of(response)))
+            check = asyncio.ensure_future(in_worker(partial(finish, text_of(response))))
             check.add_done_callback(lambda _: vars(response).pop(_CHECK))
             vars(response)[_CHECK] = check
         else:

@@ -1,13 +1,13 @@
 """Pass a stream's text on: to the guard, from it, or past it."""
 
-import asyncio
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable
 from contextlib import aclosing, closing
+from functools import partial
 
 from llama_index.core.base.response.schema import AsyncStreamingResponse, StreamingResponse
 from llama_index.core.chat_engine.types import StreamingAgentChatResponse
 
-from halu_guard.plugin import Token
+from halu_guard.plugin import Token, in_worker
 
 Streamed = StreamingResponse | AsyncStreamingResponse
 Tokens = Generator[str, None, None]
@@ -76,7 +76,7 @@ async def arelay(tokens: AsyncTokens, hear: _Take, finish: _Take) -> AsyncTokens
             seen.append(token)
             hear(token)
             yield token
-    await asyncio.to_thread(finish, "".join(seen))
+    await in_worker(partial(finish, "".join(seen)))
 
 
 def at_end(response: Streamed, hear: _Take, finish: _Take) -> None:

@@ -1,12 +1,13 @@
 """The detector: checks a reply and writes its report."""
 
-import asyncio
 import copy
 import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +20,10 @@ from halu_guard.schema.formats import read_messages, read_tools
 from halu_guard.schema.limits import Limits
 from halu_guard.schema.report import ConversationReport, Notice, Report
 from halu_guard.schema.settings import resolve
+from halu_guard.schema.workers import in_worker
 from halu_guard.signals import Signal
 from halu_guard.signals.registry import BUILT_IN, choose, models_of, of_preset
+from halu_guard.telemetry import recorded
 from halu_guard.verdict.conversation import summarise
 from halu_guard.verdict.outcome import Assessment
 from halu_guard.verdict.weights import load_weights
@@ -99,24 +102,25 @@ class Detector:
         """
         known = {"prompt": prompt, "history": history, "sources": sources, "samples": samples}
         calls = {"tool_calls": tool_calls, "tools": tools}
-        exchange = Exchange.parse({"response": response, "logprobs": logprobs, **known, **calls})
-        return self.assess(exchange).report
+        fields = {"response": response, "logprobs": logprobs, **known, **calls}
+        return recorded(lambda: self.assess(Exchange.parse(fields)).report)
 
     async def acheck(self, response: object, **known: Any) -> Report:
-        """`check` in a worker thread, so that the event loop keeps running."""
-        return await asyncio.to_thread(self.check, response, **known)
+        """`check` in a worker thread. If the task is cancelled, the check stops."""
+        return await in_worker(partial(self.check, response, **known))
 
     def check_many(self, exchanges: Iterable[Exchange | Mapping[str, Any]]) -> list[Report]:
         """One report per exchange, in order. One that cannot be checked gets an `error` report."""
         if isinstance(exchanges, str | Mapping | Exchange) or not isinstance(exchanges, Iterable):
             raise InputError("check_many takes a list of exchanges; use check for a single one.")
-        values = list(exchanges)
-        if len(values) < 2 or self._config.models().device == "cpu":
-            return [self._check_or_report(value) for value in values]
+        checks = [partial(self._check_or_report, value) for value in exchanges]
+        if len(checks) < 2 or self._config.models().device == "cpu":
+            return list(map(recorded, checks))
         # One reply fills a processor, but not a GPU. Checks that wait for a model share its pass.
         self.load()
         with ThreadPoolExecutor(_CHECKS_AT_ONCE, "halu-guard-check") as pool:
-            return list(pool.map(self._check_or_report, values))
+            context = copy_context()
+            return list(pool.map(lambda check: context.copy().run(recorded, check), checks))
 
     def check_conversation(
         self, messages: Iterable[object], *, tools: object = None

@@ -7,6 +7,7 @@ from halu_guard.annotate.claims import find_claims, left_out
 from halu_guard.annotate.evidence import collect_evidence
 from halu_guard.annotate.judged import judge_reply
 from halu_guard.config import Config
+from halu_guard.schema.deadline import stop_if_late
 from halu_guard.schema.exchange import Exchange
 from halu_guard.signals.registry import compared_by, provenance
 from halu_guard.signals.running import applicable, read_signals
@@ -23,6 +24,7 @@ from halu_guard.verdict.trained import trained_verdict
 def check(value: object, config: Config) -> Assessment:
     """Check the reply of an exchange, or of a mapping with its keys."""
     # Parse
+    stop_if_late()
     exchange = config.limits.enforce(Exchange.parse(value))
 
     # The words, and then the tool calls

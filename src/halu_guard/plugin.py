@@ -15,6 +15,7 @@ from halu_guard.guard.watch import Watch
 from halu_guard.schema.errors import first_line, name_of
 from halu_guard.schema.messages import ToolCall
 from halu_guard.schema.protocol import AnyDetector
+from halu_guard.schema.workers import in_worker
 
 __all__ = [
     "METADATA_KEY",
@@ -37,6 +38,7 @@ __all__ = [
     "feedback_as_text",
     "first_line",
     "in_thread",
+    "in_worker",
     "is_run_by_application",
     "name_of",
     "options_for_words",

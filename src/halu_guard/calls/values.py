@@ -11,6 +11,7 @@ from halu_guard.calls.described import in_description, in_schema
 from halu_guard.calls.given import INVENTED, Finding, Given
 from halu_guard.calls.names import find_name
 from halu_guard.calls.roles import Role, roles_of
+from halu_guard.schema.deadline import stop_if_late
 from halu_guard.text.exact import find_exact
 
 NOT_HELD = Finding("open")
@@ -32,6 +33,7 @@ _CODE = re.compile(
 
 def find_value(leaf: Leaf, beside: Sequence[Leaf], about_tool: str, given: Given) -> Finding:
     """`beside` are the values around it. An invented one's `reason` goes after its quotation."""
+    stop_if_late()
     if isinstance(leaf.value, bool) or not isinstance(leaf.value, str | int | float):
         return NOT_HELD
     if not (leaf.path and any(map(str.isalnum, leaf.text))):

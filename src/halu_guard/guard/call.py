@@ -2,14 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
-from contextlib import aclosing, closing
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterator
+from contextlib import aclosing, closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any, Generic, cast
 
 from halu_guard.guard.attempts import Check
-from halu_guard.guard.checking import final_report_on, prepare, report_on
+from halu_guard.guard.checking import FinalCheck, prepare, report_on
 from halu_guard.guard.draft import Delivery, Draft, Known, Payload, Token
 from halu_guard.guard.feedback import Feedback
 from halu_guard.guard.lookahead import Lookahead
@@ -17,7 +17,9 @@ from halu_guard.guard.machine import CatchUp, Machine, Release, Sample, Step, Wr
 from halu_guard.guard.policy import Policy, StreamMode
 from halu_guard.guard.reply import Reply
 from halu_guard.guard.result import GuardResult
+from halu_guard.guard.tracing import CallTrace
 from halu_guard.schema.errors import InputError
+from halu_guard.schema.workers import Result, in_worker
 
 # One attempt: its tokens as they come, and last the whole.
 Writing = Generator[Token | Draft[Payload], None, None]
@@ -44,9 +46,15 @@ class GuardedCall(Generic[Payload]):
     ) -> None:
         self._policy, self._has_tools, self._is_structured = policy, has_tools, is_structured
         self._lookahead = Lookahead()
+        self._final = FinalCheck(policy.detector, self._lookahead, policy.timeout)
+        self._trace = CallTrace()
         self._known: Known = {}
         self._machine: Machine[Payload]
         self._delivery: Delivery[Payload] | None = None
+
+    def __del__(self) -> None:
+        # A call that is given up before it runs may still be preparing its evidence.
+        self._lookahead.cancel()
 
     @property
     def delivery(self) -> Delivery[Payload]:
@@ -110,32 +118,32 @@ class GuardedCall(Generic[Payload]):
 
     async def asettle(self, draft: Draft[Payload]) -> Delivery[Payload]:
         """`settle` for the event loop."""
-        return await asyncio.to_thread(self.settle, draft)
+        return await self._in_worker(partial(self.settle, draft))
 
     def stream(
         self, write: Writer[Payload], sample: Sampler | None = None, mode: StreamMode | None = None
     ) -> Generator[Token, None, None]:
         """The tokens for the reader, released as `mode` says, or else as the policy does."""
         steps, sample = self._start(mode), sample or partial(_unheard, write)
-        try:
+        with self._running():
             step = next(steps)
             while not isinstance(step, Delivery):
                 match step:
                     case Write(feedback):
-                        with closing(_written(write(feedback))) as writing:
+                        self._trace.begin_attempt(self._machine.attempts.made)
+                        with closing(self._trace.steps_of(_written(write, feedback))) as writing:
                             for written in writing:
                                 yield from self.hear(written) if isinstance(written, Token) else ()
                         step = steps.send(written)
                     case Sample(count):
-                        step = steps.send([sample() for _ in range(count)])
+                        with self._trace.in_attempt():
+                            step = steps.send([sample() for _ in range(count)])
                     case Release(tokens):
                         yield from tokens
                         step = next(steps)
                     case _:
                         step = self._detect(step, steps)
             self._deliver(step)
-        finally:
-            self._lookahead.cancel()
 
     async def astream(
         self,
@@ -145,27 +153,28 @@ class GuardedCall(Generic[Payload]):
     ) -> AsyncGenerator[Token, None]:
         """`stream` for the event loop, on which no check runs."""
         steps, sample = self._start(mode), sample or partial(_aunheard, write)
-        try:
+        with self._running():
             step = next(steps)
             while not isinstance(step, Delivery):
                 match step:
                     case Write(feedback):
-                        async with aclosing(_awritten(write(feedback))) as writing:
+                        self._trace.begin_attempt(self._machine.attempts.made)
+                        writing = self._trace.asteps_of(_awritten(write, feedback))
+                        async with aclosing(writing):
                             async for written in writing:
                                 for one in self.hear(written) if isinstance(written, Token) else ():
                                     yield one
                         step = steps.send(written)
                     case Sample(count):
-                        step = steps.send(await _gathered(sample, count))
+                        with self._trace.in_attempt():
+                            step = steps.send(await _gathered(sample, count))
                     case Release(tokens):
                         for one in tokens:
                             yield one
                         step = next(steps)
                     case _:
-                        step = await asyncio.to_thread(self._detect, step, steps)
+                        step = await self._in_worker(partial(self._detect, step, steps))
             self._deliver(step)
-        finally:
-            self._lookahead.cancel()
 
     def _start(self, mode: StreamMode | None) -> Generator[Step, Any, None]:
         mode = mode or self._policy.stream
@@ -174,8 +183,24 @@ class GuardedCall(Generic[Payload]):
         )
         return self._machine.steps()
 
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._trace.failed(error, self._machine.refused)
+            raise
+        finally:
+            self._lookahead.cancel()
+            self._trace.end(self._machine.attempts.made)
+
+    async def _in_worker(self, work: Callable[[], Result]) -> Result:
+        # A wait for a free thread would come on top of the timeout.
+        return await in_worker(work, at_once=self._policy.timeout is not None)
+
     def _deliver(self, delivery: Delivery[Payload]) -> None:
         self._delivery = delivery
+        self._trace.delivered(delivery.result)
         if delivery.has_calls:
             for name in self._machine.attempts.stopped_calls(delivery.result.report):
                 _log.warning('A flagged call of %r may run, since on_flagged is "annotate".', name)
@@ -183,8 +208,9 @@ class GuardedCall(Generic[Payload]):
     def _detect(self, step: CatchUp | Check, steps: Generator[Step, Any, None]) -> Step:
         """Every wait for the detector is here. Acting on a report parses text, so that is too."""
         if isinstance(step, Check):
-            return steps.send(final_report_on(step, self._policy.detector))
-        self._lookahead.finish()
+            with self._trace.in_attempt():
+                return steps.send(self._final.report_on(step))
+        self._final.catch_up()
         return next(steps)
 
     def _check_ahead(self, reply: Reply, known: Known) -> None:
@@ -200,27 +226,29 @@ class GuardedCall(Generic[Payload]):
             prepare(check, detector)
 
 
-def _written(written: Writing[Payload] | Draft[Payload]) -> Writing[Payload]:
+def _written(write: Writer[Payload], feedback: Feedback) -> Writing[Payload]:
+    written = write(feedback)
     if isinstance(written, Draft):
         yield written
     else:
         yield from written
 
 
-def _awritten(written: AsyncWriting[Payload] | Awaitable[Draft[Payload]]) -> AsyncWriting[Payload]:
+def _awritten(write: AsyncWriter[Payload], feedback: Feedback) -> AsyncWriting[Payload]:
     async def whole(draft: Awaitable[Draft[Payload]]) -> AsyncWriting[Payload]:
         yield await draft
 
+    written = write(feedback)
     return written if isinstance(written, AsyncGenerator) else whole(written)
 
 
 def _unheard(write: Writer[Any]) -> Draft[Any]:
-    *_, draft = _written(write([]))
+    *_, draft = _written(write, [])
     return cast("Draft[Any]", draft)
 
 
 async def _aunheard(write: AsyncWriter[Any]) -> Draft[Any]:
-    *_, draft = [written async for written in _awritten(write([]))]
+    *_, draft = [written async for written in _awritten(write, [])]
     return cast("Draft[Any]", draft)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from halu_guard.annotate.claims import find_claims
 from halu_guard.schema.protocol import AnyDetector
+from halu_guard.telemetry import unrecorded
 from halu_guard.text.words import stems
 
 # Comparing every sentence of every passage would take many times as long as checking the answer.
@@ -23,7 +24,8 @@ def passage_conflicts(
         turns = [{"role": "assistant", "content": texts[index]} for index in others]
         sources = ["memory"] * len(memory) + [ids[index] for index in others]
         try:
-            report = detector.check(_nearest(text, query), history=[*memory, *turns])
+            with unrecorded():
+                report = detector.check(_nearest(text, query), history=[*memory, *turns])
         except Exception as error:  # Retrieval goes on, and the passage shows that it is unchecked.
             report = detector.error_report(error)
         conflicts = [

@@ -33,6 +33,8 @@ class Guard:
             Each is one more call of the LLM.
         stop_calls: Whether a flagged tool call goes back to the LLM before it runs. If not, every
             call runs, and only the report tells.
+        timeout: Seconds to wait for each check, loading of models included. Then the check is
+            stopped, its report has the error "timeout", and `on_error` decides.
     """
 
     def __init__(
@@ -46,6 +48,7 @@ class Guard:
         stream: StreamMode = "hold",
         samples: int = 0,
         stop_calls: bool = True,
+        timeout: float | None = None,
     ) -> None:
         self._policy = Policy(
             detector=detector_or_default(detector),
@@ -56,6 +59,7 @@ class Guard:
             stream=stream,
             samples=samples,
             stop_calls=stop_calls,
+            timeout=timeout,
         )
 
     def run(

@@ -87,6 +87,7 @@ class Machine(Generic[Payload]):
         self._written: list[_Written[Payload]] = []
         self._has_passed_tokens = False
         self.attempts = Attempts(stop_calls=policy.stop_calls)
+        self.refused: Report | None = None
         self.sent = Sent()
         self.reply = Reply(self.sent)
 
@@ -291,6 +292,7 @@ class Machine(Generic[Payload]):
             # The call is not at fault, and the agent's answer is still to come.
             return as_withheld(result, sent, self.sent.closed)
         if action == "raise" or draft.is_structured or (is_blocked and self._is_structured):
+            self.refused = result.report
             raise refusal(result)
         parts = filter(None, (self.sent.closed, self._policy.fallback))
         return replace(as_withheld(result, sent, "\n\n".join(parts)), outcome="fallback")

@@ -26,6 +26,7 @@ class Policy:
     stream: StreamMode
     samples: int
     stop_calls: bool
+    timeout: float | None = None
 
     def __post_init__(self) -> None:
         _require_count("max_attempts", self.max_attempts, 1)
@@ -35,6 +36,8 @@ class Policy:
         _require_one_of("stream", self.stream, get_args(StreamMode))
         if not isinstance(self.stop_calls, bool):
             raise InputError(f'"stop_calls" must be True or False, got {self.stop_calls!r}.')
+        if self.timeout is not None:
+            _require_seconds("timeout", self.timeout)
         if ("fallback" in (self.on_flagged, self.on_error)) != isinstance(self.fallback, str):
             raise InputError(
                 'A "fallback" text goes with on_flagged="fallback" or on_error="fallback". '
@@ -68,6 +71,13 @@ def detector_or_default(detector: AnyDetector | None) -> AnyDetector:
 def _require_count(name: str, value: object, least: int) -> None:
     if type(value) is not int or value < least:
         raise InputError(f'"{name}" must be a whole number from {least}, got {value!r}.')
+
+
+def _require_seconds(name: str, value: object) -> None:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not value > 0:
+        raise InputError(
+            f'"{name}" must be a number of seconds above 0, or None for no limit. Got {value!r}.'
+        )
 
 
 def _require_one_of(name: str, value: object, choices: Sequence[str]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from halu_guard.guard.attempts import Check
-from halu_guard.guard.checking import final_report_on, prepare
+from halu_guard.guard.checking import FinalCheck, prepare
 from halu_guard.guard.draft import Known, Token
 from halu_guard.guard.lookahead import Lookahead
 from halu_guard.guard.reply import Reply, Sent
@@ -36,8 +36,9 @@ class Watch:
 
     def result(self, text: str, known: Known, calls: Sequence[ToolCall] = ()) -> GuardResult:
         """Check the whole reply. A failure gives an `error` report, and is never raised."""
-        self._lookahead.finish()
-        attempt = Attempt(text, final_report_on(Check(text, known, calls=calls), self._detector))
+        final = FinalCheck(self._detector, self._lookahead)
+        final.catch_up()
+        attempt = Attempt(text, final.report_on(Check(text, known, calls=calls)))
         return as_delivered(attempt, [attempt], [])
 
     def pending(self, advice: str) -> GuardResult:

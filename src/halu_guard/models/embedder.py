@@ -23,6 +23,7 @@ from halu_guard.models.loading import (
 )
 from halu_guard.models.precision import floats_of, pick_dtype
 from halu_guard.models.store import from_files, version_of
+from halu_guard.schema.deadline import stop_if_late
 
 _PROBE = ["Yes.", "The ferry holds 120 people, and leaves at nine on every day but Sunday."]
 
@@ -54,6 +55,8 @@ class Embedder:
         model = from_files("embedding", self.name, partial(_read, device))
         pack_linears(model.to(floats_of(dtype)), dtype)
         leave_file(model)
+        # The library loops over the batches itself.
+        model[0].register_forward_pre_hook(lambda *_: stop_if_late())
         return Batcher(partial(_encode, model, device))
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:

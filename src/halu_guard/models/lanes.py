@@ -15,6 +15,8 @@ from pathlib import Path
 import torch
 from threadpoolctl import ThreadpoolController
 
+from halu_guard.schema.deadline import Stopped
+
 _PAUSE = "omp_pause_resource_all"
 _TORCH = Path(torch.__file__).resolve().parent
 
@@ -43,7 +45,7 @@ def side_by_side(own: Callable[[], object], other: Callable[[], object]) -> None
     def run_other() -> None:
         try:
             run(other)
-        except Exception as error:
+        except (Exception, Stopped) as error:
             _log.debug("Work beside a check failed: %s", type(error).__name__)
 
     thread = threading.Thread(target=copy_context().run, args=[run_other], name="halu-guard-lane")

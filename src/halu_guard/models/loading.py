@@ -13,6 +13,7 @@ from transformers.utils import logging as transformers_logging
 
 from halu_guard.models.folders import IncompleteError
 from halu_guard.models.store import from_files
+from halu_guard.schema.deadline import unstoppable, wait_until
 
 Loaded = TypeVar("Loaded")
 
@@ -24,12 +25,20 @@ _LEAST_WORDS = 0.9
 
 
 def once(key: tuple[str, ...], load: Callable[[], Loaded]) -> Loaded:
-    """Share one loaded model between every detector and thread. A failure is not remembered."""
-    with _lock:
-        if key not in _loaded:
-            _loaded[key] = load()
-        model: Loaded = _loaded[key]
-        return model
+    """Share one loaded model between every detector and thread. A failure is not remembered.
+
+    A load that has begun is never stopped. A check that waits for another's load can be.
+    """
+    if key not in _loaded:
+        wait_until(lambda seconds: _lock.acquire(timeout=seconds))
+        try:
+            if key not in _loaded:
+                with unstoppable():
+                    _loaded[key] = load()
+        finally:
+            _lock.release()
+    model: Loaded = _loaded[key]
+    return model
 
 
 def pretrained(

@@ -22,6 +22,7 @@ from halu_guard.models.lanes import fair_share
 from halu_guard.models.loading import encodable, once, pretrained
 from halu_guard.models.precision import pick_dtype
 from halu_guard.models.store import version_of
+from halu_guard.schema.deadline import stop_if_late
 from halu_guard.schema.errors import ModelError
 
 _BATCH_TOKENS = 768
@@ -189,7 +190,9 @@ class Classifier:
     def batches(self, lengths: list[int]) -> Iterator[list[int]]:
         """The places of the texts that make one pass."""
         size = _BATCH_TOKENS if self.device == "cpu" else _GPU_BATCH_TOKENS
-        return _batches(lengths, size, self.device == "cpu" and self.deberta is None)
+        for batch in _batches(lengths, size, self.device == "cpu" and self.deberta is None):
+            stop_if_late()
+            yield batch
 
     def adapted(self, adapter: Adapter, *, positions: bool = True) -> Deberta:
         """The model with this adapter."""

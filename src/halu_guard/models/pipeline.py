@@ -13,6 +13,7 @@ from spacy.tokens import Doc
 from halu_guard.models.failures import has_files
 from halu_guard.models.loading import encodable, once
 from halu_guard.models.store import from_hub
+from halu_guard.schema.deadline import stop_if_late
 from halu_guard.schema.errors import InputError, ModelError, first_line
 
 # The labels of spaCy's entities that are values.
@@ -51,8 +52,10 @@ class Pipeline:
         with _lock:
             docs = {text: self._recent.get(text) for text in texts}
             new = [text for text, doc in docs.items() if doc is None]
-            parsed = dict(zip(new, self._nlp.pipe(map(encodable, new)), strict=True))
-            for text, doc in parsed.items():
+            parsed = {}
+            for text, doc in zip(new, self._nlp.pipe(map(encodable, new)), strict=True):
+                stop_if_late()
+                parsed[text] = doc
                 # A tensor is a view of its whole batch's, and nothing here reads it.
                 doc.tensor = doc.tensor[:0].copy()
                 if len(doc) < _REMEMBERED_TOKENS:

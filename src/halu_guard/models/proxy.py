@@ -21,6 +21,7 @@ from halu_guard.models.precision import pick_dtype
 from halu_guard.models.prefixes import Prefix, Prefixes, Rows
 from halu_guard.models.store import version_of
 from halu_guard.models.tokens import TOP_K, TokenReading
+from halu_guard.schema.deadline import stop_if_late
 from halu_guard.schema.errors import ModelError
 
 # Attention is only ever read between two words of one claim, so a band of this width holds it.
@@ -175,6 +176,7 @@ class _Reader:
 
     def _read_window(self, ids: list[int], first: int, window: int, prefixes: Prefixes) -> Rows:
         """Describe the tokens from `first` on, in one forward pass over those that are new."""
+        stop_if_late()
         known = prefixes.take(ids, first)
         if known is None or known.ids != ids:
             described = len(known.ids) if known else first

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from halu_guard.annotate.analysis import Analysis
 from halu_guard.models.lanes import has_room, side_by_side
+from halu_guard.schema.deadline import stop_if_late
 from halu_guard.schema.errors import InputError
 from halu_guard.signals.base import Reading, Signal
 from halu_guard.signals.entry import Situation
@@ -38,6 +39,7 @@ def read_signals(analysis: Analysis, signals: Sequence[str | Signal]) -> dict[st
     readings = {name: read[name] for name in names}
     for signal in signals:
         if not isinstance(signal, str):
+            stop_if_late()
             readings[signal.name] = _checked(signal.name, signal.read(analysis), analysis)
     return {name: reading for name, reading in readings.items() if reading is not None}
 
@@ -48,6 +50,7 @@ def _read_in_order(
     read = dict(known)
     for name in with_required(names):
         if name not in read:
+            stop_if_late()
             entry = BUILT_IN[name]
             required = {other: one for other in entry.requires if (one := read[other]) is not None}
             arguments = (analysis, required) if entry.requires else (analysis,)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from halu_guard.schema.deadline import stop_if_late
 from halu_guard.text.citations import CLOSING_MARKS
 
 Range = tuple[int, int]
@@ -102,6 +103,7 @@ def _ends_sentence(text: str, start: int, stop: re.Match[str], end: int, all_low
 
 
 def _bounded(text: str, start: int, end: int) -> Iterator[Range]:
+    stop_if_late()
     start, end = trim(text, start, end)
     while end - start > MAX_LENGTH:
         low, high = start + MAX_LENGTH // 2, start + MAX_LENGTH

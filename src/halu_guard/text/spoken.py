@@ -4,6 +4,7 @@ import re
 from datetime import UTC, date, datetime
 from http import HTTPStatus
 
+from halu_guard.schema.deadline import stop_if_late
 from halu_guard.text.quantities import DAYS, MONTHS
 from halu_guard.text.words import plain_signs, spaced
 
@@ -28,6 +29,7 @@ _NEAR_DAYS = {0: "today", 1: "tomorrow", -1: "yesterday"}
 
 def spoken_field(key: str, value: str | bool | None, today: date | None) -> tuple[str, str]:
     """A record's key, in words, and its value."""
+    stop_if_late()
     if value is None or isinstance(value, bool) or value in ("", "True", "False"):
         states: dict[object, str] = {True: "yes", "True": "yes", False: "no", "False": "no"}
         return key, states.get(value, "unknown")

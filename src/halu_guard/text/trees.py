@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
+from halu_guard.schema.deadline import stop_if_late
+
 _TOKEN = re.compile(
     r"""[\s,]*+(?:(?P<open>[\[{])|(?P<close>[\]}])"""
     r"""|(?P<scalar>"(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'"""
@@ -94,6 +96,7 @@ def _read_tree(text: str, start: int, end: int, *, may_break_off: bool) -> tuple
         parent = stack[-1]
         wants_key = parent.form == "object" and key is None
         if token["close"]:
+            stop_if_late()
             if len(stack) == 1 or key or (token["close"] == "}") != (parent.form == "object"):
                 break
             stack.pop().end = token.end()

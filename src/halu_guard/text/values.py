@@ -8,6 +8,7 @@ from datetime import date, timedelta
 from babel import UnknownLocaleError
 from babel.numbers import NumberFormatError, get_decimal_symbol, parse_decimal
 
+from halu_guard.schema.deadline import stop_if_late
 from halu_guard.text.exact import find_exact
 from halu_guard.text.quantities import CALENDAR, DAYS, Quantity, find_quantities, weekdays_spanned
 from halu_guard.text.units import UNITS
@@ -83,6 +84,7 @@ class Value:
 
 def find_values(text: str, label: str = "", today: date | None = None) -> list[Value]:
     """Each in order, but for the digits of ids and references. `label` may name their unit."""
+    stop_if_late()
     letters = list(text)
     for one in find_exact(text):
         letters[one.start : one.end] = " " * (one.end - one.start)

@@ -15,6 +15,8 @@ _STOP_WORDS = runpy.run_path(
     str(metadata.distribution("spacy").locate_file("spacy/lang/en/stop_words.py"))
 )["STOP_WORDS"]
 
+from halu_guard.schema.deadline import stop_if_late
+
 # A Chinese character is a word of its own; combining marks stay with their letter.
 _WORD = re.compile(r"[\u3400-\u9fff]|(?:[^\W_\u3400-\u9fff][\u0300-\u036f]*)+(?:['’][a-z]{1,2}\b)?")
 _JOINT = re.compile(r"(?<=[^\s_])_(?=[^\s_])")
@@ -40,6 +42,7 @@ class Word:
 
 def find_words(text: str) -> list[Word]:
     """Every word in order."""
+    stop_if_late()
     return [Word(m.start(), m.end(), *_describe(m[0][:40])) for m in _WORD.finditer(text)]
 
 
