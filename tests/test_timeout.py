@@ -382,14 +382,15 @@ def test_checks_that_were_stopped_at_any_point_leave_the_caches_sound():
         assert report.score == approx(afresh.score, abs=0.02)
 
 
-def test_program_ends_though_a_check_blocks_for_ever():
+def test_first_timeout_waits_for_no_import_and_the_program_ends_though_its_check_blocks():
     program = (
-        "import threading, halu_guard\n"
+        "import sys, threading, halu_guard\n"
         "class Stuck(halu_guard.Detector):\n"
         "    def prepare(self, _): threading.Event().wait()\n"
         "    check_many = prepare\n"
         "guard = halu_guard.Guard(Stuck(), timeout=0.05)\n"
-        "print(guard.run(lambda _: 'It is.', [('user', 'Is it?')]).report.error.code)"
+        "print(guard.run(lambda _: 'It is.', [('user', 'Is it?')]).report.error.code)\n"
+        "assert not {'spacy', 'torch'} & set(sys.modules)"
     )
     ended = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=120)
     assert (ended.returncode, ended.stdout.strip()) == (0, b"timeout")
