@@ -60,7 +60,7 @@ def recorded(check: Callable[[], Report], *, waited: float = 0) -> Report:
         raise
     else:
         labels = labels_of(report)
-        span.set_attributes(_details(report) | _evaluation(report, labels, "span"))
+        span.set_attributes({**_details(report), **_evaluation(report, labels, "span")})
         _emit(_evaluation(report, labels, "event"))
         return report
     finally:

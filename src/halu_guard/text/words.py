@@ -10,12 +10,12 @@ from importlib import metadata
 
 import snowballstemmer
 
+from halu_guard.schema.deadline import stop_if_late
+
 # Read apart from its package, whose import loads torch. A guard with a remote detector needs none.
 _STOP_WORDS = runpy.run_path(
     str(metadata.distribution("spacy").locate_file("spacy/lang/en/stop_words.py"))
 )["STOP_WORDS"]
-
-from halu_guard.schema.deadline import stop_if_late
 
 # A Chinese character is a word of its own; combining marks stay with their letter.
 _WORD = re.compile(r"[\u3400-\u9fff]|(?:[^\W_\u3400-\u9fff][\u0300-\u036f]*)+(?:['’][a-z]{1,2}\b)?")
