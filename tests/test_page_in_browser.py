@@ -1,19 +1,12 @@
 """The page as people use it, in headless Chromium."""
 
-import os
-import shutil
-
 import pytest
-from playwright.sync_api import sync_playwright
+from browsing import LOWEST_CONTRAST, launched, needs_browser, settle, shown
 from reports import checked, claim, evidence, flagged, supported, unscored, unverified
 
 from halu_guard.page.document import Page
 
-_NAMES = ("chromium", "chromium-browser", "google-chrome")
-CHROMIUM = os.environ.get("HALU_GUARD_BROWSER") or next(filter(None, map(shutil.which, _NAMES)), "")
-pytestmark = pytest.mark.skipif(
-    not CHROMIUM, reason="No Chromium is on PATH. Install one, or name it in HALU_GUARD_BROWSER."
-)
+pytestmark = needs_browser
 
 MIXED = [
     supported(id="backed"),
@@ -25,34 +18,11 @@ MIXED = [
 ]
 WORST_FIRST = ["wrong", "doubtful", "broken", "open", "backed", "greeting"]
 OPEN_ALL = "document.querySelectorAll('details').forEach((one) => (one.open = true))"
-# The lowest contrast, by WCAG's formula, between any text and what lies behind it.
-LOWEST_CONTRAST = """() => {
-  const pen = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
-  const luminance = (colour) => {
-    pen.fillStyle = colour;
-    pen.fillRect(0, 0, 1, 1);
-    const [r, g, b] = [...pen.getImageData(0, 0, 1, 1).data].map((v) => v / 255)
-      .map((v) => (v <= 0.04045 ? v / 12.92 : ((v + 0.055) / 1.055) ** 2.4));
-    return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
-  };
-  const behind = (node) => {
-    const colour = getComputedStyle(node).backgroundColor;
-    return colour === "rgba(0, 0, 0, 0)" ? behind(node.parentElement) : colour;
-  };
-  return Math.min(...[...document.querySelectorAll("main :not(svg *, noscript)")]
-    .filter((node) => [...node.childNodes].some((child) => child.nodeType === Node.TEXT_NODE))
-    .map((node) => luminance(getComputedStyle(node).color) / luminance(behind(node)))
-    .map((ratio) => Math.max(ratio, 1 / ratio)));
-}"""
 
 
 @pytest.fixture(scope="module")
 def browser():
-    # Playwright keeps an event loop running, so it must end before other modules' tests start.
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic"]
-        )
+    yield from launched()
 
 
 @pytest.fixture
@@ -78,15 +48,6 @@ def visit(browser, tmp_path):
     for tab in tabs:
         tab.close()
     assert events == []
-
-
-def settle(tab):
-    tab.wait_for_selector("#cards:not([aria-busy=true])", state="attached", timeout=120_000)
-
-
-def shown(tab):
-    settle(tab)
-    return tab.locator("article h3").all_inner_texts()
 
 
 def style(locator, name):

@@ -43,6 +43,10 @@ def check(
     ] = None,
     csv: Annotated[Path | None, typer.Option(help="Write a table for a spreadsheet.")] = None,
     html: Annotated[Path | None, typer.Option(help="Write a page for a browser.")] = None,
+    no_labels: Annotated[
+        bool,
+        typer.Option("--no-labels", help="Keep whole inputs, which labelling needs, off the page."),
+    ] = False,
     fail_on_flag: Annotated[
         bool, typer.Option("--fail-on-flag", help="Exit with 1 if any reply is flagged.")
     ] = False,
@@ -92,7 +96,7 @@ def check(
         checked = with_spreadsheet(csv, checked)
     if html:
         title = "Standard input" if file == STDIN else file.absolute().name
-        checked = with_page(html, title, checked)
+        checked = with_page(html, title, checked, labels=not no_labels)
 
     console = Output(file=sys.stdout, highlight=False)
     shows_each = not (as_json or written)

@@ -9,14 +9,14 @@ from halu_guard.schema.errors import HaluGuardError, InputError
 from halu_guard.schema.files import has_content, replacing
 
 
-def with_page(path: Path, title: str, checked: Checked) -> Checked:
+def with_page(path: Path, title: str, checked: Checked, *, labels: bool = True) -> Checked:
     """Pass the pairs on, and write `path` after the last.
 
     A run that stops gets a page that says so, unless that would replace an older one.
     """
     from halu_guard.page.document import Page
 
-    page = Page(title)
+    page = Page(title, labels=labels)
     try:
         for line, report in checked:
             page.add(report, line.value, line.where)

@@ -15,6 +15,7 @@ class Context:
     response: str | None = None
     question: str | None = None
     history: Sequence[Message] = ()
+    exchange: Exchange | None = None
 
     @classmethod
     def of(cls, row: object) -> "Context":
@@ -24,7 +25,7 @@ class Context:
         except InputError:
             fields = row if isinstance(row, Mapping) else {}
             return cls(_text(fields.get("response")), _text(fields.get("prompt")))
-        return cls(exchange.response, exchange.question, exchange.history or ())
+        return cls(exchange.response, exchange.question, exchange.history or (), exchange)
 
 
 def _text(value: object) -> str | None:

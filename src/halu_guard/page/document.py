@@ -8,25 +8,32 @@ import hashlib
 import heapq
 import json
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 from markupsafe import Markup
 
 from halu_guard.page.calls import shown_call
 from halu_guard.page.context import Context
+from halu_guard.page.labelling.sample import Entry, Sample
 from halu_guard.page.passages import Unchecked, excerpt, passages
 from halu_guard.page.rendering import asset, templates
 from halu_guard.page.standing import Standing, badness, standing
 from halu_guard.page.summary import Summary
 from halu_guard.schema.report import Kind, Report
 from halu_guard.text.printable import safe
+from halu_guard.verdict.reply_kinds import MIN_PER_LABEL
 
 # A browser searches this many, and it bounds our memory however long the log is.
 _MOST_CARDS = 25_000
 # So many are also written out plainly, for a viewer that runs no scripts.
 _PLAIN_CARDS = 200
 _BLOCK = 25
+# Where not all replies get a card, so many that are drawn at random do, to be labelled.
+_SAMPLED_CARDS = 2_000
+_CHARACTERS_PER_BLOCK = 200_000
+_LABELLING_SCRIPTS = ("marks.js", "inputs.js", "progress.js", "labelling.js")
 
 
 class _Row(NamedTuple):
@@ -44,13 +51,18 @@ class _Row(NamedTuple):
 
 
 class Page:
-    """Takes reports one by one. The summary counts them all, and the worst `most` get a card."""
+    """Takes reports one by one. The summary counts them all, and the worst `most` get a card.
 
-    def __init__(self, title: str, *, most: int = _MOST_CARDS) -> None:
+    With `labels`, it also holds the whole input of all replies, or of a random sample of them.
+    """
+
+    def __init__(self, title: str, *, most: int = _MOST_CARDS, labels: bool = True) -> None:
         self._title = title
         self._most = most
+        self._labels = labels
         self._summary = Summary()
         self._rows: list[_Row] = []
+        self._sample: Sample[_Row] = Sample(most)
 
     def __len__(self) -> int:
         return self._summary.total
@@ -59,32 +71,43 @@ class Page:
         """`row` is the input that was checked, and `where` its file and line."""
         self._summary.add(report)
         rank = badness(report), -len(self)
-        if len(self._rows) == self._most:
-            if rank < self._rows[0][:2]:
-                return
-            heapq.heappop(self._rows)
-        context = Context.of(row)
-        name = f"Reply {len(self):,}" if report.id is None else str(report.id)
-        template = templates().get_template("card.html")
-        card = template.render(report=report, context=context, name=name, where=where)
-        excerpts = map(excerpt, filter(None, [name, where, *_surroundings(report, context)]))
-        words = [sentence.text for sentence in report.sentences]
-        words += [end for head, _, tail in excerpts for end in (head, tail) if end]
-        packed = _compressed({"card": card, "words": safe(" ".join(dict.fromkeys(words)))})
-        heapq.heappush(self._rows, _Row(*rank, standing(report), report.kind, packed))
+        context = cache(partial(Context.of, row))
+
+        @cache
+        def rendered() -> _Row:
+            name = f"Reply {len(self):,}" if report.id is None else str(report.id)
+            packed = _packed_card(report, context(), name, where)
+            return _Row(*rank, standing(report), report.kind, packed)
+
+        if len(self) == self._most + 1:
+            self._sample.limit(min(self._most, _SAMPLED_CARDS))
+        if self._labels and (exchange := context().exchange):
+            self._sample.offer(report, exchange, row, rendered)
+        if len(self._rows) < self._most:
+            heapq.heappush(self._rows, rendered())
+        elif rank > self._rows[0][:2]:
+            heapq.heapreplace(self._rows, rendered())
 
     def chunks(self, *, stopped: str | None = None) -> Iterator[str]:
         """The page, piece by piece. `stopped` says why the run did not reach the input's end."""
+        entries, worst = self._sample.entries(), sorted(self._rows, reverse=True)
+        rows = sorted({*worst, *entries}, reverse=True)
         style, script = asset("card.css") + asset("page.css"), asset("page.js")
-        rows = sorted(self._rows, reverse=True)
+        if entries:
+            style += asset("labelling.css")
+            script += Markup().join(map(asset, _LABELLING_SCRIPTS))
         template = templates().get_template("page.html")
         return template.generate(
             title=self._title,
             summary=self._summary,
             stopped=stopped,
-            listed=len(rows),
-            plain=[Markup(row.unpacked()["card"]) for row in rows[:_PLAIN_CARDS]],
-            blocks=(_block(rows[at : at + _BLOCK]) for at in range(0, len(rows), _BLOCK)),
+            listed=len(worst),
+            plain=[Markup(row.unpacked()["card"]) for row in worst[:_PLAIN_CARDS]],
+            blocks=(_block(rows[at : at + _BLOCK], entries) for at in range(0, len(rows), _BLOCK)),
+            markable=len(entries),
+            is_sample=self._sample.has_dropped,
+            needed=MIN_PER_LABEL,
+            inputs=_input_blocks(self._sample.store.pieces()),
             style=style,
             script=script,
             policy=(
@@ -92,6 +115,15 @@ class Page:
                 "img-src data:; base-uri 'none'; form-action 'none'"
             ),
         )
+
+
+def _packed_card(report: Report, context: Context, name: str, where: str) -> bytes:
+    template = templates().get_template("card.html")
+    card = template.render(report=report, context=context, name=name, where=where)
+    excerpts = map(excerpt, filter(None, [name, where, *_surroundings(report, context)]))
+    words = [sentence.text for sentence in report.sentences]
+    words += [end for head, _, tail in excerpts for end in (head, tail) if end]
+    return _compressed({"card": card, "words": safe(" ".join(dict.fromkeys(words)))})
 
 
 def _surroundings(report: Report, context: Context) -> Iterator[str | None]:
@@ -105,10 +137,30 @@ def _surroundings(report: Report, context: Context) -> Iterator[str | None]:
     yield report.error.message if report.error else None
 
 
-def _block(rows: Sequence[_Row]) -> tuple[list[object], str]:
+def _block(rows: Sequence[_Row], entries: Mapping[_Row, Entry]) -> tuple[list[object], str]:
     """What filters and orders the rows, which holds no user's text, and their packed cards."""
-    keys: list[object] = [(row.standing, row.kind, -row.earliness) for row in rows]
-    return keys, base64.b64encode(_compressed([row.unpacked() for row in rows])).decode()
+    keys: list[object] = []
+    cards: list[object] = []
+    for row in rows:
+        counted, details = entries.get(row, (None, {}))
+        keys.append((row.standing, row.kind, -row.earliness, counted))
+        cards.append({**row.unpacked(), **details})
+    return keys, base64.b64encode(_compressed(cards)).decode()
+
+
+def _input_blocks(pieces: Iterator[str | list[int]]) -> Iterator[tuple[int, str]]:
+    """The number of each block's first piece, and its packed pieces."""
+    first = 0
+    while block := list(_up_to(_CHARACTERS_PER_BLOCK, pieces)):
+        yield first, base64.b64encode(_compressed(block)).decode()
+        first += len(block)
+
+
+def _up_to(size: int, pieces: Iterator[str | list[int]]) -> Iterator[str | list[int]]:
+    for piece in pieces:
+        yield piece
+        if (size := size - len(piece)) <= 0:
+            return
 
 
 def _compressed(value: object) -> bytes:

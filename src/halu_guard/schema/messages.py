@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -228,6 +228,13 @@ class Reply:
             if not isinstance(part, Text | Reasoning) and not any(part is one for one in waiting)
         ]
         return Message("assistant", tuple(parts)) if parts else None
+
+
+def written(message: Message) -> dict[str, Any]:
+    """A message as JSON, without the files that it may have had in it."""
+    if message == Message.of(message.role, message.content):
+        return {"role": message.role, "content": message.content}
+    return asdict(message)
 
 
 def _lines(texts: Iterable[str]) -> str:

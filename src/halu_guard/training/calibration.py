@@ -11,13 +11,12 @@ from sklearn.model_selection import StratifiedGroupKFold
 from halu_guard.detector import Detector
 from halu_guard.papers.formulas.projections import logit
 from halu_guard.schema.errors import InputError
-from halu_guard.signals.registry import BUILT_IN
 from halu_guard.training.fitting import Design
 from halu_guard.training.metrics import false_alarm_threshold, measure
 from halu_guard.training.rows import Row
+from halu_guard.verdict.reply_kinds import MIN_PER_LABEL, title_of
 from halu_guard.verdict.weights import Scaling
 
-MIN_PER_LABEL = 15
 _FOLDS = 5
 
 
@@ -64,8 +63,7 @@ def calibrate(rows: Iterable[Row], detector: Detector, false_alarms: float) -> l
 
 
 def _fitted(head: str, models: dict[str, str], scored: list[_Scored], rate: float) -> Fitted:
-    language = {"zh": " in Chinese", "other": " in other languages"}.get(models["language"], "")
-    title = f"Replies{language} {BUILT_IN[head].replies if head else ''}".strip()
+    title = title_of(head, models["language"])
     labels, raw = (
         np.array([one.row.label for one in scored]),
         np.array([one.score for one in scored]),

@@ -86,7 +86,7 @@ def _reply(row: Row, report: Report, baseline: WordOverlap) -> _Unit:
 
 
 def _sentences(row: Row, report: Report, baseline: WordOverlap) -> Iterator[_Unit]:
-    if row.spans is None or (row.label and not row.spans):
+    if row.spans is None or (row.label and not row.spans and row.unlabelled is None):
         return
     scored = {(s.start, s.end): (s.score, s.flagged) for s in report.sentences}
     # A labelled span outside every claim is a miss, and must not drop out of the count.
@@ -96,7 +96,8 @@ def _sentences(row: Row, report: Report, baseline: WordOverlap) -> Iterator[_Uni
     overlaps = baseline.sentence_scores(row.exchange, list(scored))
     for (place, ours), overlap in zip(scored.items(), overlaps.tolist(), strict=True):
         theirs = (overlap, overlap >= baseline.sentence_threshold)
-        yield _Unit(row, bool(row.spans_in(*place)), ours, theirs)
+        if (label := row.label_in(*place)) is not None:
+            yield _Unit(row, label, ours, theirs)
 
 
 def _results(level: str, task: str, units: list[_Unit], overlap: str, draws: int) -> list[Result]:

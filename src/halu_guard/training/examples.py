@@ -86,8 +86,8 @@ def fold_of(group: str, folds: int) -> int:
 
 def claim_labels(row: Row, claims: list[Claim], known_clean: set[str]) -> list[bool | None]:
     """By the spans. Without any, the fault is placed only if a single claim can hold it."""
-    if row.spans or not row.label:
-        return [bool(row.spans_in(claim.start, claim.end)) for claim in claims]
+    if row.spans or row.unlabelled is not None or not row.label:
+        return [row.label_in(claim.start, claim.end) for claim in claims]
     suspects = [claim.text not in known_clean for claim in claims]
     return [suspect if sum(suspects) == 1 else None for suspect in suspects]
 

@@ -22,6 +22,7 @@ class LabelledSpan(Span):
 class _Labels(BaseModel):
     label: Literal[0, 1]
     spans: list[LabelledSpan] | None = None
+    unlabelled_spans: list[Span] | None = None
     group: str | int | None = None
     task: str | None = None
     split: str | None = None
@@ -36,6 +37,8 @@ class Row:
     """`spans` is None where a set labels whole replies only.
 
     `faults` names the signals that should see the fault, where the set says so.
+    `unlabelled` are the parts that nobody judged. Where it is given, the rest outside `spans` is
+    known to be right.
     """
 
     exchange: Exchange
@@ -45,10 +48,18 @@ class Row:
     task: str
     split: str | None = None
     faults: frozenset[str] = frozenset()
+    unlabelled: Sequence[Span] | None = None
 
     def spans_in(self, start: int, end: int) -> list[LabelledSpan]:
         """The labelled spans that share a character with the range."""
         return [span for span in self.spans or () if span.start < end and start < span.end]
+
+    def label_in(self, start: int, end: int) -> bool | None:
+        """Whether the range is hallucinated by the spans; None if nobody judged it."""
+        if self.spans_in(start, end):
+            return True
+        is_open = any(span.start < end and start < span.end for span in self.unlabelled or ())
+        return None if is_open else False
 
 
 def read_rows(path: Path, columns: Columns | None = None) -> list[Row]:
@@ -84,4 +95,5 @@ def parse_row(value: object, where: str) -> Row:
     marks = {"relevance": labels.qi, "history": labels.hi, "grounding": labels.kbi}
     faults = frozenset(signal for signal, is_marked in marks.items() if is_marked)
     task = labels.task or "all"
-    return Row(exchange, bool(labels.label), labels.spans, group, task, labels.split, faults)
+    label, unlabelled = bool(labels.label), labels.unlabelled_spans
+    return Row(exchange, label, labels.spans, group, task, labels.split, faults, unlabelled)

@@ -10,9 +10,9 @@ from halu_guard.schema.formats import is_message, read_messages
 from halu_guard.schema.formats.langchain import unwrapped
 from halu_guard.schema.formats.node import Node
 from halu_guard.schema.limits import Limits
-from halu_guard.schema.messages import Message, Reply
+from halu_guard.schema.messages import Reply, written
 
-_OF_ONE_REPLY = ("sources", "samples", "logprobs", "label", "spans")
+_OF_ONE_REPLY = ("sources", "samples", "logprobs", "label", "spans", "unlabelled_spans")
 _OF_EVERY_REPLY = ("group", "task", "split", "tools")
 
 
@@ -36,13 +36,6 @@ def with_system(row: Mapping[str, Any], messages: Any) -> Any:
     if system is None or not isinstance(messages, list):
         return messages
     return [{"role": "system", "content": system}, *messages]
-
-
-def written(message: Message) -> dict[str, Any]:
-    """A message as JSON, without the files that it may have had in it."""
-    if message == Message.of(message.role, message.content):
-        return {"role": message.role, "content": message.content}
-    return asdict(message)
 
 
 def reply_fields(reply: Reply, history: Any) -> dict[str, Any]:

@@ -112,8 +112,9 @@ class Fields:
         }
         if isinstance(fields.get("label"), str):
             fields["label"] = cells.truth(fields["label"])
-        if isinstance(fields.get("spans"), str):
-            fields["spans"] = cells.unpack(fields["spans"], "spans", self.limits)
+        for key in ("spans", "unlabelled_spans"):
+            if isinstance(fields.get(key), str):
+                fields[key] = cells.unpack(fields[key], key, self.limits)
         return fields
 
     def _value(self, row: Mapping[str, Any], key: str, is_table: bool) -> Any:

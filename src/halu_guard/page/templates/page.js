@@ -10,12 +10,14 @@ const shortcuts = document.querySelectorAll("[data-filter]");
 
 const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
 const numeral = (number) => number.toLocaleString("en");
+// Only the replies that can be labelled have a `draw`.
+const inRandomOrder = (some) => some.filter((row) => row.draw).sort((one, other) => one.draw - other.draw);
 
 // Worst first. Each block of cards stays compressed until one of them is shown or searched.
 const blocks = Array.from(document.querySelectorAll("[data-keys]"), (holder) => ({
   holder,
-  rows: JSON.parse(holder.dataset.keys).map(([standing, kind, number], place) => ({
-    holder, place, standing, kind, number,
+  rows: JSON.parse(holder.dataset.keys).map(([standing, kind, number, labelling], place) => ({
+    holder, place, standing, kind, number, ...labelling,
   })),
 }));
 const rows = blocks.flatMap((block) => block.rows);
@@ -42,18 +44,19 @@ async function matching() {
   if (terms.length) await (wordsRead ??= readWords());
   const matches = rows.filter(
     (row) =>
-      (!filter.value || filter.value === row.standing || filter.value === row.kind) &&
+      (!filter.value || [row.standing, row.kind, row.marked].includes(filter.value)) &&
       terms.every((term) => row.words.includes(term)),
   );
+  if (order.value === "random") return inRandomOrder(matches);
   return order.value === "input" ? matches.sort((one, other) => one.number - other.number) : matches;
 }
 
-async function cardsOf(shown) {
+async function entriesOf(shown) {
   const unpacked = new Map();
   for (const { holder } of shown) {
     if (!unpacked.has(holder)) unpacked.set(holder, await unpack(holder));
   }
-  return shown.map((row) => unpacked.get(row.holder)[row.place].card).join("");
+  return shown.map((row) => unpacked.get(row.holder)[row.place]);
 }
 
 async function show(wanted, { focus = false } = {}) {
@@ -66,10 +69,11 @@ async function show(wanted, { focus = false } = {}) {
   current = Math.min(Math.max(Math.trunc(wanted) || 1, 1), last);
   const first = (current - 1) * PAGE_SIZE;
   const shown = matches.slice(first, first + PAGE_SIZE);
-  const html = await cardsOf(shown);
+  const entries = await entriesOf(shown);
   if (request !== latest) return;
 
-  cards.innerHTML = html;
+  cards.innerHTML = entries.map((entry) => entry.card).join("");
+  cards.dispatchEvent(new CustomEvent("shown", { detail: { shown, entries } }));
   count.textContent = shown.length
     ? `${numeral(first + 1)}–${numeral(first + shown.length)} of ${numeral(matches.length)}`
     : "No reply matches";
@@ -86,14 +90,14 @@ async function show(wanted, { focus = false } = {}) {
   cards.ariaBusy = false;
 }
 
-function select() {
+function select(wanted = 1) {
   for (const button of shortcuts) button.ariaPressed = button.dataset.filter === filter.value;
-  show(1);
+  return show(wanted);
 }
 
 const turnTo = (wanted) => show(wanted, { focus: true });
 
-for (const control of [search, filter, order]) control.addEventListener("input", select);
+for (const control of [search, filter, order]) control.addEventListener("input", () => select());
 for (const button of shortcuts) {
   button.addEventListener("click", () => {
     filter.value = filter.value === button.dataset.filter ? "" : button.dataset.filter;
