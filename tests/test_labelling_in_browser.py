@@ -280,6 +280,8 @@ def test_a_fault_outlives_a_change_in_how_sentences_are_cut(visit, tab):
     visit([row], reports=[checked(claim(row["response"]), id="a")])
     assert words(rows_in(download(tab))[0], "spans") == ["It is old."]
     expect(tab.locator(".claim [aria-pressed=true]")).to_have_count(0)
+    press(tab, "a", "Right", "Sentence 1")
+    assert labels(tab) == {"a": 1}
 
 
 def test_two_tabs_share_their_marks_and_all_can_be_deleted(visit, tab):

@@ -64,8 +64,11 @@ function markAt({ card, view, part }, value) {
   const mark = withMark(marks.get(view.row.key), view.parts, part?.name, value);
   setMark(view.row.key, mark);
   hasNewMarks = true;
+  const top = card.getBoundingClientRect().top;
   showMarks(card);
   showProgress();
+  // A notice above may have come or gone, and the card should stay under the pointer.
+  scrollBy(0, card.getBoundingClientRect().top - top);
   const said = `${part?.title ?? "Reply"} ${["right", "wrong"][value] ?? "unmarked"}.`;
   byId("announcement").textContent = `${card.ariaLabel}: ${said}${part && mark ? ` ${stateOf(mark)}.` : ""}`;
 }

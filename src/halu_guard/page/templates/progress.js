@@ -16,15 +16,18 @@ function fairSample() {
 // Kinds of reply are calibrated apart, and a group counts once for each label.
 function needs(fair) {
   const kinds = new Map();
-  for (const { replyKind } of sample.filter((row) => row.replyKind)) {
-    if (!kinds.has(replyKind)) kinds.set(replyKind, { size: 0, groups: [new Set(), new Set()] });
+  for (const { replyKind, group } of sample.filter((row) => row.replyKind)) {
+    if (!kinds.has(replyKind)) kinds.set(replyKind, { size: 0, onPage: new Set(), groups: [new Set(), new Set()] });
     kinds.get(replyKind).size++;
+    kinds.get(replyKind).onPage.add(group);
   }
   for (const row of fair) kinds.get(row.replyKind)?.groups[labelOf(row)].add(row.group);
   return [...kinds].sort(([, one], [, other]) => other.size - one.size);
 }
 
-function progressLine(title, { size, groups }) {
+const isEnough = (groups) => groups.every((one) => one.size >= NEEDED);
+
+function progressLine(title, { size, onPage, groups }) {
   const line = element("div");
   line.append(element("span", `${title} (${numeral(size)})`));
   for (const [label, word] of ["right", "wrong"].entries()) {
@@ -35,9 +38,8 @@ function progressLine(title, { size, groups }) {
     );
     line.append(count);
   }
-  const isEnough = groups.every((one) => one.size >= NEEDED);
-  const waiting = size < 2 * NEEDED ? "Too few to calibrate" : "Needs more labels";
-  line.append(isEnough ? element("span", "Enough to calibrate", "tone supported") : element("span", waiting, "quiet"));
+  const waiting = size < 2 * NEEDED || onPage.size < NEEDED ? "Too few to calibrate" : "Needs more labels";
+  line.append(isEnough(groups) ? element("span", "Enough to calibrate", "tone supported") : element("span", waiting, "quiet"));
   return line;
 }
 
@@ -61,6 +63,7 @@ function showProgress() {
   byId("absent").hidden = !absent;
   byId("absent").textContent = `Changed or no longer on this page, and so not downloaded: ${replyCount(absent)} that you marked.`;
   const wrong = fair.filter((row) => labelOf(row) === WRONG).length;
+  const enough = kinds.length && isEnough(kinds[0][1].groups) ? " · enough to calibrate" : "";
   const warning = byId("unsaved").hidden ? "" : " · not stored";
-  byId("guide").lastChild.textContent = `Sample: ${numeral(fair.length - wrong)} right, ${numeral(wrong)} wrong${warning}`;
+  byId("guide").lastChild.textContent = `Sample: ${numeral(fair.length - wrong)} right, ${numeral(wrong)} wrong${enough}${warning}`;
 }
