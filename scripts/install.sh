@@ -21,7 +21,7 @@ if [ "$(uname)" = Linux ] && ! $pip show torch >/dev/null 2>&1; then
             .venv/bin/uv pip install --python .venv --no-deps --torch-backend cpu "$torch"; } ||
         echo "No CPU build of torch was found; taking the plain release." >&2
 fi
-$pip install --constraint constraints.txt --editable '.[amr,langchain,llama-index,ray,zh,examples,dev]'
+$pip install --constraint constraints.txt --editable '.[amr,langchain,llama-index,ray,server,zh,examples,dev]'
 
 # spaCy's pipelines are not ordinary packages: they come from conda-forge or from spaCy itself.
 site=$(.venv/bin/python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')

@@ -3,11 +3,12 @@
 import ast
 import multiprocessing
 import re
+import subprocess
 import sys
 from importlib import metadata
 from pathlib import Path
 
-from halu_guard import Detector
+from halu_guard import Detector, RemoteDetector
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 DOCUMENT = "The ferry holds 120 people."
@@ -80,6 +81,27 @@ def llama_index():
     assert result.passing is False and not result.invalid_result, result
 
 
+def server():
+    """The "fast" preset loads soonest. A check that comes before then waits for it."""
+    import httpx
+
+    command = [Path(sys.executable).with_name("halu-guard"), "serve", "--port", "0"]
+    options = ["--preset", "fast", "--token", "a-token"]
+    with subprocess.Popen([*command, *options], stderr=subprocess.PIPE, text=True) as process:
+        try:
+            line = process.stderr.readline()
+            url = re.search(r"http://[\d.]+:\d+", line)
+            assert url, line
+            remote = RemoteDetector(url[0], token="a-token", timeout=300)
+            report = remote.check(WRONG, prompt=QUESTION, sources=[DOCUMENT])
+            assert report.flagged and report.detector.startswith("fast"), report
+            assert httpx.get(f"{url[0]}/openapi.json", trust_env=False).is_success
+        finally:
+            process.terminate()
+            _, log = process.communicate()
+    assert process.returncode == 0 and "ferry" not in log, log
+
+
 def ran_the_installed_code():
     for name, module in list(sys.modules.items()):
         if name.startswith("halu_guard") and "." not in name:
@@ -87,7 +109,8 @@ def ran_the_installed_code():
 
 
 if __name__ == "__main__":
-    extras = [{"langchain": langchain, "llama-index": llama_index}[name] for name in sys.argv[1:]]
+    by_extra = {"langchain": langchain, "llama-index": llama_index, "server": server}
+    extras = [by_extra[name] for name in sys.argv[1:]]
     steps = has_every_file, declares_what_it_imports, core, forked
     for step in *steps, *extras, ran_the_installed_code:
         step()

@@ -21,7 +21,7 @@ if [ "$(uname)" = Linux ]; then
         echo "No CPU build of $torch was found; taking the plain release." >&2
 fi
 "$pinned/uv" pip install --quiet --cache-dir uv-cache --python env --resolution lowest-direct \
-    "$checkout[langchain,llama-index]"
+    "$checkout[langchain,llama-index,server]"
 # Without this copy, spaCy's pipeline comes from huggingface.co.
 find "$("$pinned/python" -c "$site")" -maxdepth 1 -name 'en_core_web_sm*' \
     -exec cp -R {} "$(env/bin/python -c "$site")" \;
@@ -29,4 +29,4 @@ find "$("$pinned/python" -c "$site")" -maxdepth 1 -name 'en_core_web_sm*' \
 env/bin/halu-guard check --help >/dev/null
 env/bin/halu-guard check "$checkout/examples/replies.jsonl" --cache cache \
     --out reports.jsonl --csv table.csv --html page.html
-env/bin/python "$checkout/scripts/try_installed.py" langchain llama-index
+env/bin/python "$checkout/scripts/try_installed.py" langchain llama-index server

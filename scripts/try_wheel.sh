@@ -19,4 +19,4 @@ cd "$scratch"
 "$pinned" -c "$site" >"$(env/bin/python -c "$site")/borrowed.pth"
 
 env/bin/halu-guard --help >/dev/null
-env/bin/python "$checkout/scripts/try_installed.py" langchain llama-index
+env/bin/python "$checkout/scripts/try_installed.py" langchain llama-index server

@@ -8,6 +8,7 @@ from halu_guard.annotate import analysis
 from halu_guard.models.bundle import Models
 from halu_guard.models.pipeline import Pipeline
 from halu_guard.schema.settings import Settings
+from halu_guard.server import Server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150)
 settings.load_profile("seeded")
@@ -24,6 +25,12 @@ def town():
 @pytest.fixture(scope="session")
 def detector():
     return Detector()
+
+
+@pytest.fixture
+def server(detector):
+    with Server(detector, port=0, token="") as running:
+        yield running
 
 
 @pytest.fixture(scope="session")

@@ -218,6 +218,7 @@ def test_import_and_construction_load_no_heavy_library():
     ("hidden", "code", "extra"),
     [
         ("penman", "import halu_guard; halu_guard.Detector(amr='.').load()", "[amr]"),
+        ("uvicorn", "import halu_guard.server", "[server]"),
         ("langchain", "import halu_guard_langchain", "[langchain]"),
         ("llama_index", "import halu_guard_llama_index", "[llama-index]"),
     ],

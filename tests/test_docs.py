@@ -33,7 +33,7 @@ def snippets():
 
 
 @pytest.mark.parametrize("code", list(snippets()))
-def test_snippet(code):
+def test_snippet(code, request):
     has_tools, replies = "tools" in code, iter([WRONG, RIGHT])
     model = scripted_langchain.Scripted(
         replies=[scripted_langchain.tool_call("capacity")] * has_tools + [WRONG, RIGHT]
@@ -51,5 +51,7 @@ def test_snippet(code):
         ),
         "index": scripted_llama_index.index_of(DOCUMENT),
     }
+    if "RemoteDetector(url" in code:
+        names["url"] = request.getfixturevalue("server").url
     assert "assert" in code or "print" in code, "A snippet must show what comes of it."
     exec(code, names)

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 import halu_guard
 import halu_guard.plugin
+import halu_guard.server
 import halu_guard.signals
 import halu_guard_langchain
 import halu_guard_llama_index
@@ -16,7 +17,13 @@ from halu_guard.schema.limits import Limits
 from halu_guard.schema.report import KINDS
 from halu_guard.schema.settings import PRESETS, Settings
 
-MODULES = (halu_guard, halu_guard.signals, halu_guard_langchain, halu_guard_llama_index)
+MODULES = (
+    halu_guard,
+    halu_guard.server,
+    halu_guard.signals,
+    halu_guard_langchain,
+    halu_guard_llama_index,
+)
 
 
 def parameters(function):

@@ -13,12 +13,14 @@ from typing import Any
 
 from halu_guard.config import Config
 from halu_guard.models.by_language import ModelsByLanguage
-from halu_guard.schema.errors import HaluGuardError, InputError, ModelError, first_line
+from halu_guard.schema.errors import InputError, ModelError
 from halu_guard.schema.exchange import Exchange
 from halu_guard.schema.forks import holding_forks
-from halu_guard.schema.formats import read_messages, read_tools
+from halu_guard.schema.formats import read_messages
 from halu_guard.schema.limits import Limits
+from halu_guard.schema.notices import notice_of, with_misnamed_sources
 from halu_guard.schema.report import ConversationReport, Notice, Report
+from halu_guard.schema.rows import id_of, listed, turns_of
 from halu_guard.schema.settings import resolve
 from halu_guard.schema.workers import in_worker
 from halu_guard.signals import Signal
@@ -29,8 +31,6 @@ from halu_guard.verdict.outcome import Assessment
 from halu_guard.verdict.weights import load_weights
 
 _CHECKS_AT_ONCE = 8
-
-_OTHER_NAMES_FOR_SOURCES = ("source", "context", "contexts", "documents", "retrieved_contexts")
 
 _log = logging.getLogger("halu_guard")
 
@@ -111,9 +111,7 @@ class Detector:
 
     def check_many(self, exchanges: Iterable[Exchange | Mapping[str, Any]]) -> list[Report]:
         """One report per exchange, in order. One that cannot be checked gets an `error` report."""
-        if isinstance(exchanges, str | Mapping | Exchange) or not isinstance(exchanges, Iterable):
-            raise InputError("check_many takes a list of exchanges; use check for a single one.")
-        checks = [partial(self._check_or_report, value) for value in exchanges]
+        checks = [partial(self._check_or_report, value) for value in listed(exchanges)]
         if len(checks) < 2 or self._config.models().device == "cpu":
             return list(map(recorded, checks))
         # One reply fills a processor, but not a GPU. Checks that wait for a model share its pass.
@@ -127,15 +125,13 @@ class Detector:
     ) -> ConversationReport:
         """Check each assistant turn against those before it, as `check_many` would."""
         parsed = read_messages(messages)
-        offered = None if tools is None else read_tools(tools)
         self._config.limits.enforce(Exchange(response="", history=parsed))
-        return summarise(
-            self.check_many(
-                {"id": place, "response": message, "history": parsed[:place], "tools": offered}
-                for place, message in enumerate(parsed)
-                if message.role == "assistant"
-            )
-        )
+        return summarise(self.check_many(turns_of(parsed, tools)))
+
+    @property
+    def limits(self) -> Limits:
+        """How large an input may be."""
+        return self._config.limits
 
     @holding_forks()
     def load(self) -> None:
@@ -149,16 +145,7 @@ class Detector:
 
     def error_report(self, error: Exception | Notice, *, id: object = None) -> Report:
         """The report for a reply that `error` kept from being checked. It does not pass."""
-        if isinstance(error, Notice):
-            return self._config.unscored(id, error)
-        if isinstance(error, HaluGuardError):
-            code = "bad_input" if isinstance(error, InputError) else "model_unavailable"
-            return self._config.unscored(id, Notice(code=code, message=str(error)))
-        message = (
-            f"The check failed ({type(error).__name__}: {first_line(error)}). "
-            "Pass this exchange to Detector.check to see the traceback."
-        )
-        return self._config.unscored(id, Notice(code="check_failed", message=message))
+        return self._config.unscored(id, notice_of(error))
 
     def with_signals(self, signals: Sequence[str | Signal]) -> "Detector":
         """A detector with other `signals`, which shares this one's models and caches."""
@@ -186,14 +173,14 @@ class Detector:
         return pipeline.check(exchange, self._config)
 
     def _check_or_report(self, value: object) -> Report:
-        identifier = value.get("id") if isinstance(value, Mapping) else getattr(value, "id", None)
+        identifier = id_of(value)
         try:
             exchange = self._config.limits.enforce(Exchange.parse(value))
         except InputError as error:
             return self.error_report(error, id=identifier)
         self._config.models()  # A wrong setting is no fault of this exchange, so it is raised.
         try:
-            return _with_misnamed_sources(self.assess(exchange).report, value)
+            return with_misnamed_sources(self.assess(exchange).report, value)
         except ModelError:
             raise
         except Exception as error:  # One row must not cost the rest of a long run.
@@ -203,15 +190,3 @@ class Detector:
 
 def _names(signals: Sequence[str | Signal] | None) -> frozenset[str]:
     return frozenset(signal for signal in signals or () if isinstance(signal, str))
-
-
-def _with_misnamed_sources(report: Report, row: object) -> Report:
-    """Unknown keys are ignored, but documents under another name must not go unnoticed."""
-    if not isinstance(row, Mapping) or row.get("sources") is not None:
-        return report
-    warnings = [
-        Notice(code="sources_not_compared", message=f'"{key}" is ignored; call it "sources".')
-        for key in _OTHER_NAMES_FOR_SOURCES
-        if row.get(key)
-    ]
-    return report.model_copy(update={"warnings": report.warnings + warnings})

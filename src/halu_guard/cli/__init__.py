@@ -9,6 +9,7 @@ import typer
 from halu_guard.cli.calibrate import calibrate
 from halu_guard.cli.check import check
 from halu_guard.cli.evaluate import evaluate
+from halu_guard.cli.serve import serve
 from halu_guard.cli.setup import download, schema, train, train_dialogue
 from halu_guard.cli.terminal import complain
 from halu_guard.schema.errors import HaluGuardError
@@ -20,6 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(check)
+app.command()(serve)
 app.command("eval")(evaluate)
 app.command()(calibrate)
 app.command()(train)

@@ -15,6 +15,10 @@ class ModelError(HaluGuardError):
     """A model or trained weights could not be found, loaded or run."""
 
 
+class ServerError(ModelError):
+    """The server that has the models is down, busy or slow, or refuses this client."""
+
+
 class MissingExtraError(HaluGuardError, ImportError):
     """A feature needs packages that only one of the extras installs."""
 

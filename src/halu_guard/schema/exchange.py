@@ -56,9 +56,18 @@ class Source(_Input):
     @property
     def names(self) -> tuple[str, ...]:
         """What a reply may call it: its id, and the texts in its metadata that name it."""
+        named = (self.id, *self.naming_metadata.values())
+        return tuple(str(one) for one in named if one is not None)
+
+    @property
+    def naming_metadata(self) -> dict[str, str]:
+        """The part of its metadata that names it, such as a title or an address."""
         fields = self.metadata.items() if isinstance(self.metadata, Mapping) else ()
-        named = [value for key, value in fields if _NAMING_KEY.search(str(key))]
-        return tuple(str(one) for one in (self.id, *named) if isinstance(one, str | int))
+        return {
+            str(key): str(value)
+            for key, value in fields
+            if _NAMING_KEY.search(str(key)) and isinstance(value, str | int)
+        }
 
     @model_validator(mode="before")
     @classmethod
