@@ -42,7 +42,7 @@ class HeldDetector(ScriptedDetector):
 def served(detector=None, **options):
     """The server has `detector`, and `http` to ask it with."""
     detector = detector or HeldDetector()
-    server = Server(detector, **{"port": 0, "token": ""} | options)
+    server = Server(detector, **{"port": 0, "token": "", "concurrency": 4} | options)
     with server, client_of(server.url) as server.http:
         server.detector = detector
         try:
@@ -105,4 +105,4 @@ class _HeldUntilInput(HeldDetector):
 
 if __name__ == "__main__":
     logging.basicConfig(stream=sys.stdout, format="%(message)s", level=logging.DEBUG)
-    Server(_HeldUntilInput(), port=0, token="").run()
+    Server(_HeldUntilInput(), port=0, token="", concurrency=4).run()

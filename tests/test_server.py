@@ -16,6 +16,7 @@ from typer.testing import CliRunner
 
 from halu_guard import ConversationReport, Detector, InputError, ModelError, Report
 from halu_guard.cli import app
+from halu_guard.models.batching import Batcher
 from halu_guard.server import Server, bodies
 
 SECRET = "Zanzibar"
@@ -230,6 +231,23 @@ def test_full_queue_refuses_and_those_in_it_are_answered(pool):
         assert metric(server, "request_seconds_count") == 4
 
 
+def test_requests_that_wait_for_a_model_share_its_next_pass(pool):
+    detector, passes = HeldDetector(), []
+
+    def model(exchanges):
+        passes.append(len(exchanges))
+        until(lambda: len(passes) > 1 or len(batcher._waiting) == 3)
+        return [HeldDetector.check_many(detector, [one])[0] for one in exchanges]
+
+    batcher = detector.check_many = Batcher(model)
+    with served(detector) as server:
+        first = pool.submit(post, server, {"id": 0, "response": RIGHT})
+        until(lambda: passes)
+        rest = pool.map(lambda id: post(server, {"id": id, "response": RIGHT}), [1, 2, 3])
+        assert [one.json()["id"] for one in (first.result(), *rest)] == [0, 1, 2, 3]
+    assert passes == [1, 3]
+
+
 def test_check_of_a_client_that_left_never_runs(pool):
     with served(concurrency=1) as server:
         first = pool.submit(post, server, HELD)
@@ -256,7 +274,7 @@ def test_while_models_load_it_is_healthy_but_not_ready_and_checks_wait(pool, loa
             raise ModelError("No such model.")
 
     detector.load = load
-    server = Server(detector, port=0, token="")
+    server = Server(detector, port=0, token="", concurrency=1)
     started = pool.submit(server.__enter__)
     with client_of(server.url) as server.http:
         early = pool.submit(post, server, {"response": RIGHT})

@@ -112,7 +112,7 @@ class Detector:
     def check_many(self, exchanges: Iterable[Exchange | Mapping[str, Any]]) -> list[Report]:
         """One report per exchange, in order. One that cannot be checked gets an `error` report."""
         checks = [partial(self._check_or_report, value) for value in listed(exchanges)]
-        if len(checks) < 2 or self._config.models().device == "cpu":
+        if len(checks) < 2 or self.device == "cpu":
             return list(map(recorded, checks))
         # One reply fills a processor, but not a GPU. Checks that wait for a model share its pass.
         self.load()
@@ -132,6 +132,11 @@ class Detector:
     def limits(self) -> Limits:
         """How large an input may be."""
         return self._config.limits
+
+    @property
+    def device(self) -> str:
+        """Where the models run. Asking imports torch."""
+        return self._config.models().device
 
     @holding_forks()
     def load(self) -> None:

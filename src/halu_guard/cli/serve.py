@@ -24,8 +24,8 @@ def serve(
         int, Option(min=1, help="How many requests may wait or run. One more gets 429.")
     ] = 128,
     concurrency: Annotated[
-        int, Option(min=1, help="How many checks run at once, and can share batches.")
-    ] = 4,
+        int | None, Option(min=1, help="How many checks run at once: 2 on a CPU, 8 on a GPU.")
+    ] = None,
     limit: options.Limit = None,
     preset: options.Preset = "default",
     threshold: options.Threshold = None,

@@ -1,12 +1,11 @@
 """The requests that wait for the models, and the threads that run them.
 
-Checks that run at once and need the same model share its next pass; see `models/batching.py`.
+Checks that wait for the same model share its next pass; see `models/batching.py`.
 """
 
 import asyncio
-import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from typing import TypeVar
@@ -17,22 +16,47 @@ from halu_guard.server.refusals import RefusalError
 Result = TypeVar("Result")
 
 
-class Queue:
-    """First come, first served. Only `open` may be called from outside the event loop."""
+class _Workers:
+    """Jobs wait for a turn and not in the pool, which would keep cancelled ones and their input."""
 
-    def __init__(self, size: int, concurrency: int) -> None:
+    def __init__(self, count: int) -> None:
+        self._turns = asyncio.Semaphore(count)
+        self.threads = ThreadPoolExecutor(count, "halu-guard-check")
+
+    async def run(self, job: Callable[[], Result]) -> Result:
+        loop, context, deadline = asyncio.get_running_loop(), copy_context(), Deadline()
+        await self._turns.acquire()
+        running = self.threads.submit(lambda: context.run(deadline.run, job))
+        # A job takes a moment to stop, so its turn ends with it and not with the request.
+        running.add_done_callback(lambda _: loop.call_soon_threadsafe(self._turns.release))
+        try:
+            return await asyncio.wrap_future(running)
+        finally:
+            deadline.end()
+
+
+class Queue:
+    """First come, first served. Only `open` and `give_up` are called outside the event loop."""
+
+    def __init__(self, size: int) -> None:
         self.held = 0
-        self.is_ready = False
         self._size = size
-        self._opened = threading.Event()
-        self._turns = asyncio.Semaphore(concurrency)
-        self._threads = ThreadPoolExecutor(concurrency, "halu-guard-check")
+        self._workers: Future[_Workers | None] = Future()
+        self._workers.set_running_or_notify_cancel()  # So that no request can cancel it.
         self._ahead: asyncio.Task[None] | None = None
 
-    def open(self, *, is_ready: bool) -> None:
-        """Jobs wait while the models load. Now they run, or are refused if that failed."""
-        self.is_ready = is_ready
-        self._opened.set()
+    @property
+    def is_ready(self) -> bool:
+        """Whether jobs can run."""
+        return self._workers.done() and self._workers.result() is not None
+
+    def open(self, concurrency: int) -> None:
+        """Jobs wait while the models load. Now they run, so many at once."""
+        self._workers.set_result(_Workers(concurrency))
+
+    def give_up(self) -> None:
+        """The models were not loaded, so every job is refused."""
+        self._workers.set_result(None)
 
     @contextmanager
     def place(self) -> Iterator[None]:
@@ -61,26 +85,15 @@ class Queue:
         """Wait for the jobs that still run, though nobody waits for their results."""
         if self._ahead:
             await self._ahead
-        await asyncio.to_thread(self._threads.shutdown)
+        if workers := await asyncio.wrap_future(self._workers):
+            await asyncio.to_thread(workers.threads.shutdown)
 
     async def _quietly(self, job: Callable[[], object]) -> None:
         with suppress(Exception):  # The check itself meets the same error, and reports it.
             await self._in_turn(job)
 
     async def _in_turn(self, job: Callable[[], Result]) -> Result:
-        loop, context, deadline = asyncio.get_running_loop(), copy_context(), Deadline()
-        await self._turns.acquire()
-        running = self._threads.submit(lambda: context.run(self._once_open, job, deadline))
-        # A job takes a moment to stop, so its turn ends with it and not with the request.
-        running.add_done_callback(lambda _: loop.call_soon_threadsafe(self._turns.release))
-        try:
-            return await asyncio.wrap_future(running)
-        finally:
-            deadline.end()
-
-    def _once_open(self, job: Callable[[], Result], deadline: Deadline) -> Result:
-        self._opened.wait()
-        if not self.is_ready:
+        if (workers := await asyncio.wrap_future(self._workers)) is None:
             message = "The server stopped before its models were loaded. See its log."
             raise RefusalError(503, "model_unavailable", message)
-        return deadline.run(job)
+        return await workers.run(job)

@@ -1,7 +1,9 @@
 """Start the server, load its models, and stop it without losing a request."""
 
 import asyncio
+import ctypes
 import logging
+import platform
 import signal
 import socket
 import threading
@@ -19,6 +21,8 @@ from halu_guard.server.app import create_app
 from halu_guard.server.queue import Queue
 from halu_guard.server.service import Service
 
+_M_ARENA_MAX = -8
+
 _log = logging.getLogger("halu_guard.server")
 
 
@@ -30,7 +34,8 @@ class Server:
         port: With 0, a free one is picked; see `url`.
         token: What clients must send. By default, the environment's HALU_GUARD_TOKEN.
         queue: How many requests may wait or run. One more is refused with 429.
-        concurrency: How many checks run at once, and can share the models' batches.
+        concurrency: How many checks run at once, and can share the models' batches. By default
+            2 on a CPU, where larger batches gain nothing, and 8 on a GPU.
     """
 
     def __init__(
@@ -41,16 +46,17 @@ class Server:
         port: int = 8000,
         token: str | None = None,
         queue: int = 128,
-        concurrency: int = 4,
+        concurrency: int | None = None,
     ) -> None:
         if not isinstance(detector, Detector):
             raise InputError(f'"detector" must be a Detector, got {name_of(detector)}.')
         if type(port) is not int or not 0 <= port < 2**16:
             raise InputError(f'"port" must be a whole number from 0 to 65535, got {port!r}.')
-        if not all(type(count) is int and count > 0 for count in (queue, concurrency)):
+        counts = [queue] if concurrency is None else [queue, concurrency]
+        if not all(type(count) is int and count > 0 for count in counts):
             raise InputError('"queue" and "concurrency" must be whole numbers from 1.')
         token = read_token(token)
-        self._detector, self._queue = detector, Queue(queue, concurrency)
+        self._detector, self._queue, self._concurrency = detector, Queue(queue), concurrency
         app = create_app(Service(detector, self._queue, token))
         # uvicorn's log of requests would hold whatever a client put into the path.
         config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none")
@@ -62,6 +68,7 @@ class Server:
 
     def run(self) -> None:
         """Serve until SIGTERM or Ctrl-C, then finish the requests in hand. For the main thread."""
+        _share_one_heap()
         before = signal.signal(signal.SIGTERM, _interrupt)
         try:
             with suppress(KeyboardInterrupt), self:
@@ -79,11 +86,12 @@ class Server:
             self._detector.load()
             # What the first check would import and set up.
             self._detector.prepare(Exchange.parse({"response": "", "sources": ["It is ready."]}))
+            concurrency = self._concurrency or (2 if self._detector.device == "cpu" else 8)
         except BaseException:
-            self._queue.open(is_ready=False)
+            self._queue.give_up()
             self.__exit__()
             raise
-        self._queue.open(is_ready=True)
+        self._queue.open(concurrency)
         _log.info("Ready.")
         return self
 
@@ -103,6 +111,12 @@ class Server:
                 asyncio.run(serve())
         finally:
             self._ended.set()
+
+
+def _share_one_heap() -> None:
+    """glibc gives each thread a heap, which keeps all that its largest batch once took."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def _interrupt(*_: object) -> None:
