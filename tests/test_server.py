@@ -212,8 +212,8 @@ def test_command_listens_on_loopback_unless_told_otherwise(bound):
 def test_command_takes_the_detector_options_of_check():
     commands = typer.main.get_command(app).commands
     check, serve = ({one.opts[0] for one in commands[name].params} for name in ("check", "serve"))
-    of_files = "file --json --out --csv --html --fail-on-flag --map --workers --ray-address"
-    assert check - serve == set(of_files.split())
+    of_files = "file --json --out --csv --html --no-labels --fail-on-flag --map"
+    assert check - serve == {*of_files.split(), "--workers", "--ray-address"}
 
 
 def test_full_queue_refuses_and_those_in_it_are_answered(pool):

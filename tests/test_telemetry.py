@@ -20,10 +20,11 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.semconv._incubating.attributes import gen_ai_attributes as gen_ai
 from scripted_detector import ScriptedDetector
+from serving import impostor
 from streaming_apps import APPS, MESSAGES, App, words
 from test_streaming import DOGS, own_threads, stalling, wait_for
 
-from halu_guard import Detector, Exchange, Guard, GuardError, InputError
+from halu_guard import Detector, Exchange, Guard, GuardError, InputError, RemoteDetector
 from halu_guard_langchain import HallucinationCallbackHandler
 from halu_guard_llama_index import HallucinationPostprocessor
 
@@ -119,6 +120,18 @@ def test_check_is_a_span_a_count_and_an_evaluation_of_the_callers_span(seen, det
     }
     assert dict(event.attributes).items() <= dict(span.attributes).items() and span.status.is_ok
     assert seen.counts() == {("checks", "flagged", report.kind): 1, ("duration", "flagged"): 1}
+
+
+def test_remote_check_counts_once_however_it_is_asked_for(seen):
+    (report,) = ScriptedDetector().check_many([Exchange(response=RIGHT)])
+    with impostor(200, report.model_dump_json().encode()) as other:
+        remote = RemoteDetector(other.url)
+        with tracer.start_as_current_span("app"):
+            remote.check(RIGHT)
+            asyncio.run(remote.acheck(RIGHT))
+            remote.check_many([{"response": RIGHT}] * 2)
+            Guard(remote).run(lambda _: RIGHT, MESSAGES)
+    assert (seen.paths()["app/check"], seen.counts()["checks", "passed"]) == (4, 5)
 
 
 def test_each_row_counts_once_also_from_the_threads_of_a_gpu(seen, monkeypatch):
