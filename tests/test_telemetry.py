@@ -9,7 +9,7 @@ import scripted_langchain
 import scripted_llama_index
 from ferry import DOCUMENT, QUESTION, RIGHT, SORRY, WRONG
 from langchain_core.runnables import RunnableLambda
-from opentelemetry import logs, metrics, trace
+from opentelemetry import logs, metrics, propagate, trace
 from opentelemetry.sdk.logs import LoggerProvider
 from opentelemetry.sdk.logs.export import InMemoryLogRecordExporter, SimpleLogRecordProcessor
 from opentelemetry.sdk.metrics import Counter as SdkCounter
@@ -20,11 +20,12 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.semconv._incubating.attributes import gen_ai_attributes as gen_ai
 from scripted_detector import ScriptedDetector
-from serving import impostor
+from serving import impostor, served
 from streaming_apps import APPS, MESSAGES, App, words
 from test_streaming import DOGS, own_threads, stalling, wait_for
 
 from halu_guard import Detector, Exchange, Guard, GuardError, InputError, RemoteDetector
+from halu_guard.telemetry import recorded
 from halu_guard_langchain import HallucinationCallbackHandler
 from halu_guard_llama_index import HallucinationPostprocessor
 
@@ -170,6 +171,27 @@ def test_stream_with_a_retry_is_one_reply_of_two_attempts_under_the_apps_span(se
         ("checks", "passed"): 1,
         ("replies", "passed"): 1,
     }
+
+
+def test_server_continues_the_trace_and_counts_no_check_a_second_time(seen):
+    class Recording(ScriptedDetector):
+        def check_many(self, exchanges):
+            return [recorded(lambda: ScriptedDetector.check_many(self, exchanges)[0])]
+
+    detector = Recording()
+    detector.release = threading.Event()
+    with served(detector) as server:
+        remote, headers = RemoteDetector(server.url), {}
+        with tracer.start_as_current_span("app"):
+            remote.check(WRONG)
+            asyncio.run(remote.acheck(WRONG))
+            Guard(remote, timeout=300).run(lambda _: RIGHT, MESSAGES)
+            propagate.inject(headers)
+        server.http.post(f"/v1/check?{SECRET}", json={"response": RIGHT}, headers=headers)
+    paths = seen.paths()
+    assert (paths["app/check/request"], paths["app/guard/attempt/check/request"]) == (2, 1)
+    assert paths["app/request/check"] == 1 and len(seen.events) == len(seen.spans("check")) == 4
+    assert SECRET not in seen.everything()
 
 
 def test_beginnings_and_warm_ups_are_not_recorded(seen, detector):

@@ -15,10 +15,11 @@ import test_stopped_calls
 from ferry import DOCUMENT, QUESTION, RIGHT, SORRY, WRONG
 from pytest import approx
 from scripted_detector import ScriptedDetector
+from serving import served
 from streaming_apps import APPS, MESSAGES, App
 from test_streaming import DOGS, own_threads, stalling, until, wait_for
 
-from halu_guard import Detector, Guard, GuardError, InputError
+from halu_guard import Detector, Guard, GuardError, InputError, RemoteDetector
 from halu_guard.evidence.passages import cut_passages
 from halu_guard.models.batching import Batcher
 from halu_guard.models.lanes import side_by_side
@@ -234,6 +235,21 @@ def test_cancelled_task_stops_its_check(detector, call, caplog):
     assert signal.stopped.wait(60)
     wait_for(lambda: not own_threads())
     assert "not checked" not in caplog.text
+
+
+@pytest.mark.parametrize("timeout", [None, AMPLE])
+def test_cancelled_task_stops_its_check_on_the_server(timeout):
+    async def cancel():
+        guard = Guard(RemoteDetector(server.url, timeout=AMPLE), timeout=timeout)
+        task = asyncio.ensure_future(guard.arun(lambda _: "We hold on.", MESSAGES))
+        assert await asyncio.to_thread(work.started.wait, 60)
+        task.cancel()
+        assert await asyncio.to_thread(work.stopped.wait, 60)
+
+    work = Endless()
+    with served() as server:
+        server.detector.wait = work.read
+        asyncio.run(cancel())
 
 
 def test_closed_stream_stops_the_work_ahead():

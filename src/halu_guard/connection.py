@@ -8,11 +8,13 @@ from functools import cache
 from typing import Any, TypeVar
 
 import httpx
+from opentelemetry import propagate
 from pydantic import BaseModel
 
 from halu_guard.schema.access import TOKEN_VARIABLE, is_loopback
-from halu_guard.schema.deadline import Deadline, stop_if_late
+from halu_guard.schema.deadline import Deadline, can_be_stopped, stop_if_late
 from halu_guard.schema.errors import InputError, ModelError, ServerError, first_line
+from halu_guard.schema.workers import until_stopped
 
 Answer = TypeVar("Answer", bound=BaseModel)
 
@@ -52,7 +54,9 @@ class Connection:
     def ask(self, path: str, body: bytes | None, answer: type[Answer], seconds: float) -> Answer:
         """POST the body, or GET without one."""
         stop_if_late()
-        # With a guard's shorter timeout, hanging up then tells the server to stop.
+        if body is not None and can_be_stopped():
+            # After a guard's timeout or a cancellation, hanging up tells the server to stop.
+            return until_stopped(self.aask(path, body, answer, seconds))
         deadline, content = Deadline(seconds), bytearray()
         with (
             self._explaining(seconds),
@@ -73,9 +77,11 @@ class Connection:
         return self._read(response.status_code, response.content, answer)
 
     def _settings(self, seconds: float | None) -> dict[str, Any]:
+        headers = dict(self._headers)
+        propagate.inject(headers)
         return {
             "base_url": self.url,
-            "headers": self._headers,
+            "headers": headers,
             "timeout": seconds,
             "verify": _certificates(),
             "trust_env": self._may_use_proxy,

@@ -1,9 +1,7 @@
 """The detector's twin, which has `halu-guard serve` do its checks."""
 
-import asyncio
 import copy
 import math
-import time
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -21,7 +19,7 @@ from halu_guard.schema.report import ConversationReport, Notice, Report
 from halu_guard.schema.rows import id_of, listed, turns_of
 from halu_guard.signals.registry import BUILT_IN, choose
 from halu_guard.signals.scoring import UNTRAINED_THRESHOLD
-from halu_guard.telemetry import recorded
+from halu_guard.telemetry import arecorded, recorded
 from halu_guard.verdict.conversation import summarise
 
 _REQUESTS_AT_ONCE = 8
@@ -77,11 +75,7 @@ class RemoteDetector:
         # A misspelt "sources" would leave the reply unchecked, so it fails as it does in `check`.
         if unknown := known.keys() - (RemoteDetector.check.__kwdefaults__ or {}).keys():
             raise TypeError(f"acheck() got an unexpected keyword argument {min(unknown)!r}")
-        started = time.monotonic()
-        asking = asyncio.create_task(self._areport_on({"response": response, **known}))
-        with suppress(Exception):  # It is raised below, where it is recorded too.
-            await asking
-        return recorded(asking.result, waited=time.monotonic() - started)
+        return await arecorded(partial(self._areport_on, {"response": response, **known}))
 
     def check_many(self, exchanges: Iterable[Exchange | Mapping[str, Any]]) -> list[Report]:
         """One report per exchange, in order. One that cannot be checked gets an `error` report."""

@@ -6,19 +6,19 @@ users' text, so they are left out unless text is asked for.
 
 import os
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import Literal
 
 from opentelemetry import logs, metrics, trace
 
-from halu_guard.schema.deadline import Stopped
 from halu_guard.schema.report import Report
 
 Attributes = dict[str, str | bool | int | float | list[str]]
 
 OUTCOME = "halu_guard.outcome"
+CANCELLED: Attributes = {OUTCOME: "cancelled"}
 _ERROR = "error.type"
 # The switch that OpenTelemetry's own GenAI instrumentations read.
 _WITH_TEXT = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
@@ -42,32 +42,21 @@ def recorded(check: Callable[[], Report], *, waited: float = 0) -> Report:
 
     `waited` are the seconds for which the caller has waited for it already.
     """
-    if not _is_recorded.get():
-        return check()
-    started = time.monotonic() - waited
-    span = tracer.start_span("halu_guard.check", start_time=time.time_ns() - int(waited * 1e9))
-    labels: Attributes = {}
-    try:
-        current = trace.use_span(span, record_exception=False, set_status_on_exception=False)
-        with current, unrecorded():
-            report = check()
-    except Exception as error:
-        labels = labels_of_error(error)
-        _emit(_evaluation(None, labels))
-        raise
-    except Stopped:
-        span.set_attribute(OUTCOME, "cancelled")
-        raise
-    else:
-        labels = labels_of(report)
-        span.set_attributes({**_details(report), **_evaluation(report, labels, "span")})
-        _emit(_evaluation(report, labels, "event"))
-        return report
-    finally:
-        end(span, labels)
-        if labels:
-            _checks.add(1, labels)
-            _duration.record(time.monotonic() - started, {OUTCOME: labels[OUTCOME]})
+    with _recording(waited) as reports:
+        reports.append(check())
+    return reports[0]
+
+
+async def arecorded(check: Callable[[], Awaitable[Report]]) -> Report:
+    """`recorded` for the event loop."""
+    with _recording(0) as reports:
+        reports.append(await check())
+    return reports[0]
+
+
+def current(span: trace.Span) -> AbstractContextManager[object]:
+    """Put new spans under this one. It is told of no exception, whose message may quote a reply."""
+    return trace.use_span(span, record_exception=False, set_status_on_exception=False)
 
 
 @contextmanager
@@ -102,6 +91,34 @@ def end(span: trace.Span, labels: Attributes) -> None:
     if _ERROR in labels:
         span.set_status(trace.StatusCode.ERROR)
     span.end()
+
+
+@contextmanager
+def _recording(waited: float) -> Iterator[list[Report]]:
+    reports: list[Report] = []
+    if not _is_recorded.get():
+        yield reports
+        return
+    started = time.monotonic() - waited
+    span = tracer.start_span("halu_guard.check", start_time=time.time_ns() - int(waited * 1e9))
+    labels: Attributes = {}
+    try:
+        with current(span), unrecorded():
+            yield reports
+    except Exception as error:
+        labels = labels_of_error(error)
+        _emit(_evaluation(None, labels))
+        raise
+    else:
+        (report,) = reports
+        labels = labels_of(report)
+        span.set_attributes({**_details(report), **_evaluation(report, labels, "span")})
+        _emit(_evaluation(report, labels, "event"))
+    finally:
+        end(span, labels or CANCELLED)
+        if labels:
+            _checks.add(1, labels)
+            _duration.record(time.monotonic() - started, {OUTCOME: labels[OUTCOME]})
 
 
 def _emit(attributes: Attributes) -> None:

@@ -10,6 +10,7 @@ from opentelemetry import context, trace
 from halu_guard.guard.result import Attempt, GuardResult
 from halu_guard.schema.report import Report
 from halu_guard.telemetry import (
+    CANCELLED,
     OUTCOME,
     Attributes,
     end,
@@ -22,7 +23,6 @@ from halu_guard.telemetry import (
 Item = TypeVar("Item")
 
 _END: Any = object()
-_CANCELLED: Attributes = {OUTCOME: "cancelled"}
 
 _replies = meter.create_counter("halu_guard.replies", "{reply}", "Replies that a guard settled")
 
@@ -39,7 +39,7 @@ class CallTrace:
         self._call: trace.Span = trace.INVALID_SPAN
         self._attempt: trace.Span = trace.INVALID_SPAN
         self._count = 0
-        self._labels = _CANCELLED
+        self._labels = CANCELLED
 
     def begin_attempt(self, made: Sequence[Attempt]) -> None:
         """`made` are those before it."""

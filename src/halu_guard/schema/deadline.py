@@ -68,6 +68,11 @@ def stop_if_late() -> None:
         raise Stopped
 
 
+def can_be_stopped() -> bool:
+    """Whether this is a worker whose caller may give up on it."""
+    return _clock.get() is not _unlimited
+
+
 def current_clock() -> Clock:
     """For another thread that does a part of this one's work."""
     return _clock.get()

@@ -4,13 +4,13 @@ import asyncio
 import atexit
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from contextvars import copy_context
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from halu_guard.schema.deadline import Deadline, Stopped, stop_if_late
+from halu_guard.schema.deadline import Deadline, Stopped, stop_if_late, wait_until
 
 Result = TypeVar("Result")
 
@@ -66,6 +66,15 @@ async def in_worker(work: Callable[[], Result], *, at_once: bool = False) -> Res
     except asyncio.CancelledError:
         deadline.end()
         raise
+
+
+def until_stopped(work: Coroutine[Any, Any, Result]) -> Result:
+    """For a worker's I/O. A blocking read cannot be stopped, but a task can be cancelled."""
+    with asyncio.Runner() as runner:
+        loop = runner.get_loop()
+        task = loop.create_task(work)
+        wait_until(lambda s: task in loop.run_until_complete(asyncio.wait([task], timeout=s))[0])
+        return task.result()
 
 
 @atexit.register

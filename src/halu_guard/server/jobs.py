@@ -11,6 +11,7 @@ from halu_guard.schema.formats import read_messages, read_tools
 from halu_guard.schema.notices import with_misnamed_sources
 from halu_guard.schema.report import Report
 from halu_guard.server.metrics import Metrics
+from halu_guard.telemetry import unrecorded
 
 # It runs the models, and gives the body of the answer.
 Job = Callable[[], str | bytes]
@@ -51,9 +52,14 @@ class Jobs:
         return job
 
     def parsed_check(self, body: object) -> Job:
-        """What a `RemoteDetector` sends."""
+        """What a `RemoteDetector` sends. It tells OpenTelemetry itself, and only of whole replies."""
         detector, exchange = self._unpacked(body)
-        return lambda: wire.to_bytes(self._report(detector, exchange).model_dump())
+
+        def job() -> bytes:
+            with unrecorded():
+                return wire.to_bytes(self._report(detector, exchange).model_dump())
+
+        return job
 
     def parsed_prepare(self, body: object) -> Callable[[], None]:
         """The same, for a reply that is still being written."""

@@ -18,6 +18,7 @@ from halu_guard.server.jobs import Job, Jobs
 from halu_guard.server.metrics import Metrics
 from halu_guard.server.queue import Queue
 from halu_guard.server.refusals import response_to
+from halu_guard.server.tracing import traced
 
 Read = TypeVar("Read")
 
@@ -45,7 +46,7 @@ class Service:
                 job = await self._read(request, read)
                 return _json(await _unless_client_leaves(request, self.queue.run(job)))
 
-        return await self._answer(request, respond)
+        return await traced(request, lambda: self._answer(request, respond))
 
     async def prepare(self, request: Request) -> Response:
         """Answer at once, whether or not there is time for the work."""
