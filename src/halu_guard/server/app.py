@@ -23,6 +23,8 @@ def create_app(service: Service) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
+        # FastAPI's own spans and logs would hold a client's path and an exception's message.
+        telemetry={"tracing": False, "logs": False},
         generate_unique_id_function=lambda route: route.name,
         exception_handlers={RefusalError: _refuse},
     )

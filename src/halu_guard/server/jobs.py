@@ -52,7 +52,7 @@ class Jobs:
         return job
 
     def parsed_check(self, body: object) -> Job:
-        """What a `RemoteDetector` sends. It tells OpenTelemetry itself, and only of whole replies."""
+        """What a `RemoteDetector` sends. It tells OpenTelemetry of the check itself."""
         detector, exchange = self._unpacked(body)
 
         def job() -> bytes:

@@ -11,7 +11,7 @@ from halu_guard.telemetry import current, end, tracer
 async def traced(request: Request, respond: Callable[[], Awaitable[Response]]) -> Response:
     """It holds the route and the status, and nothing else that a client wrote."""
     route = request.scope["route"].path
-    # FastAPI's own instrumentation, if it is on, has read the headers and begun a span already.
+    # An instrumentation that the user added has read the headers and begun a span already.
     is_continued = trace.get_current_span().get_span_context().is_valid
     parent = None if is_continued else propagate.extract(request.headers)
     span = tracer.start_span("halu_guard.request", parent, trace.SpanKind.SERVER)
