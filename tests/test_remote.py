@@ -9,6 +9,7 @@ import re
 import signal
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,6 +26,7 @@ from streaming_apps import APPS, MESSAGES, App
 from halu_guard import Exchange, Guard, GuardError, InputError, ModelError, RemoteDetector
 from halu_guard.plugin import passage_conflicts
 from halu_guard.schema import wire
+from halu_guard.schema.deadline import wait_until
 from halu_guard_langchain import HallucinationCallbackHandler
 from halu_guard_llama_index import HallucinationEvaluator
 
@@ -173,6 +175,15 @@ def test_server_prepares_only_while_it_is_idle():
         server.detector.release.set()
         assert held.result().passed
     assert [exchange.response for exchange in prepared[1:]] == ["First"]
+
+
+def test_endless_work_ahead_holds_up_neither_checks_nor_the_stop(monkeypatch):
+    monkeypatch.setattr("halu_guard.server.queue._WAIT_FOR_WORK_AHEAD", 0.01)
+    with served() as server:
+        server.detector.prepare = lambda _: wait_until(threading.Event().wait)
+        remote = RemoteDetector(server.url)
+        remote.prepare(Exchange(response=""))
+        assert remote.check(RIGHT).passed
 
 
 def test_token_is_sent_kept_in_a_pickle_and_never_shown(monkeypatch):

@@ -15,6 +15,9 @@ from halu_guard.server.refusals import RefusalError
 
 Result = TypeVar("Result")
 
+# In seconds. The work may as well be for another client, and on a whole book.
+_WAIT_FOR_WORK_AHEAD = 2
+
 
 class _Workers:
     """Jobs wait for a turn and not in the pool, which would keep cancelled ones and their input."""
@@ -73,7 +76,7 @@ class Queue:
     async def run(self, job: Callable[[], Result]) -> Result:
         """A job that is cancelled before its turn never runs, and one that runs stops soon."""
         if self._ahead:  # It may be filling the caches for this very job.
-            await asyncio.wait([self._ahead])
+            await asyncio.wait([self._ahead], timeout=_WAIT_FOR_WORK_AHEAD)
         return await self._in_turn(job)
 
     def run_if_idle(self, job: Callable[[], object]) -> None:
@@ -82,9 +85,9 @@ class Queue:
             self._ahead = asyncio.create_task(self._quietly(job))
 
     async def close(self) -> None:
-        """Wait for the jobs that still run, though nobody waits for their results."""
+        """Wait until the jobs that nobody wants any more have stopped."""
         if self._ahead:
-            await self._ahead
+            self._ahead.cancel()
         if workers := await asyncio.wrap_future(self._workers):
             await asyncio.to_thread(workers.threads.shutdown)
 
