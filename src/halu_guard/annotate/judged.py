@@ -16,7 +16,9 @@ from halu_guard.evidence.questions import for_plain_model, question_of
 from halu_guard.models.bundle import Models
 from halu_guard.models.judge import Judge, Judgement
 from halu_guard.schema.exchange import Exchange
+from halu_guard.text.citations import KIND_OF_SOURCE
 from halu_guard.text.exact import find_exact, keyword_arguments
+from halu_guard.text.intent import only_declines
 from halu_guard.text.language import locale_of
 from halu_guard.text.markdown import blocks
 from halu_guard.text.sentences import lines
@@ -28,6 +30,8 @@ _NEEDS_NONE = 0.8
 _DOUBTED = 0.4
 _ACTS = 0.5
 _EARLIER_VALUES = 40
+_FIRST_PERSON = re.compile(r"\bI\b")
+_SOURCE = re.compile(rf"\b{KIND_OF_SOURCE}\b", re.I)
 _VALUES = [mark for mark in Mark if mark.name.startswith("VALUE") and mark != Mark.VALUE_IN_TURNS]
 
 
@@ -155,8 +159,16 @@ def _needs_no_evidence(match: Match, judgement: Judgement | None, *, asserts: bo
     """A courtesy or a question that brings a value of its own is a claim all the same."""
     if judgement is None or match.missing or match.marked(*_VALUES):
         return False
-    is_harmless = not asserts and judgement.doubt < _DOUBTED
+    is_harmless = not asserts and (judgement.doubt < _DOUBTED or _is_bare_refusal(match))
     return is_harmless or judgement.needs_no_evidence >= _NEEDS_NONE
+
+
+def _is_bare_refusal(match: Match) -> bool:
+    """With no word of a subject or a source, "I don't know" is no false silence."""
+    if match.marked(Mark.WORD_IN_BEST, Mark.WORD_IN_OTHER, Mark.WORD_IN_TURNS):
+        return False
+    said = match.statement
+    return bool(_FIRST_PERSON.search(said)) and not _SOURCE.search(said) and only_declines(said)
 
 
 def _pointers(citing: Citing, judged: Sequence[Judged], index: Index) -> Iterator[Judged]:

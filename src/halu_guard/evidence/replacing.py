@@ -8,6 +8,7 @@ from halu_guard.evidence.items import Item
 from halu_guard.evidence.passages import Cell, Passage
 
 _ID_KEY = re.compile(r"(?:^| )(?:id|number|no|ref|reference|sku)$")
+_CODE = re.compile(r"#?[A-Za-z][\w-]{0,30}\d[\w-]{0,30}")
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,14 @@ class Record:
 
     @cached_property
     def name(self) -> Cell | None:
-        """Its first id."""
-        cells = (cell for one in self.passages for cell in one.cells)
-        return next((cell for cell in cells if _ID_KEY.search(cell.key)), None)
+        """Its first id: a field that is called so, or a code that the call asked for."""
+        cells = [cell for one in self.passages for cell in one.cells]
+        arguments = self.item.call.arguments if self.item.call else None
+        given = arguments.values() if isinstance(arguments, dict) else ()
+        codes = {one for one in given if isinstance(one, str) and _CODE.fullmatch(one)}
+        is_whole = self.passages[0].parent is None
+        asked_for = (cell for cell in cells if is_whole and cell.value in codes)
+        return next((cell for cell in cells if _ID_KEY.search(cell.key)), next(asked_for, None))
 
 
 def changed_keys(old: Record, new: Record) -> set[str]:

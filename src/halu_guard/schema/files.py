@@ -11,7 +11,9 @@ from typing import BinaryIO, Literal
 
 from halu_guard.schema.errors import InputError, first_line
 
-Kind = Literal["table", "page", "list of reports", "weights file", "network", "adapter"]
+Kind = Literal[
+    "table", "page", "list of reports", "weights file", "network", "adapter", "model of speech acts"
+]
 
 _HEAD_BYTES = 4096
 # How each of our files begins, in this release and in every earlier one.
@@ -23,6 +25,7 @@ _OPENINGS: dict[Kind, bytes] = {
     "weights file": rb'\{"format_version":\d+,"preset":',
     "network": rb'.{8}\{"__metadata__":\{"halu_guard":',
     "adapter": rb'.{8}\{"__metadata__":\{(("format_version"|"model"):"[^"]*",?){2}\}',
+    "model of speech acts": rb'.{8}\{"__metadata__":\{"speech_acts":',
 }
 
 

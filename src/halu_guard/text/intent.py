@@ -3,6 +3,7 @@
 import re
 from typing import Literal
 
+from halu_guard.text.assertions import asserted
 from halu_guard.text.clauses import clauses, has_question_mark
 from halu_guard.text.intent_model import probabilities
 
@@ -32,6 +33,11 @@ _SENTENCE = re.compile(r"\S[^\n]{0,500}?(?:[.!?](?=\s)|[。！？]|$)|\S[^\n]{0,
 def expresses(text: str, *intents: Intent) -> bool:
     """Whether any sentence of the text shows any of these intents."""
     return any(_shows(one, intent) for one in _SENTENCE.findall(text) for intent in intents)
+
+
+def only_declines(sentence: str) -> bool:
+    """Whether it is a refusal that asserts nothing besides."""
+    return expresses(sentence, "refusal") and not asserted(sentence)
 
 
 def _shows(sentence: str, intent: Intent) -> bool:

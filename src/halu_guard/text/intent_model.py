@@ -59,20 +59,21 @@ class IntentModel:
     def to_bytes(self) -> bytes:
         """The content of its file."""
         about = {
-            "format_version": "1",
-            "labels": json.dumps(self.labels),
+            "format_version": 1,
+            "labels": self.labels,
             "vocabulary": " ".join(sorted(self.vocabulary, key=self.vocabulary.__getitem__)),
         }
-        return save({name: one.astype(np.float16) for name, one in self.tensors.items()}, about)
+        tensors = {name: one.astype(np.float16) for name, one in self.tensors.items()}
+        return save(tensors, {"speech_acts": json.dumps(about, ensure_ascii=False)})
 
 
 def read_intent_model(path: Path) -> IntentModel:
     """A model that `to_bytes` wrote."""
     with safe_open(path, "np") as stored:
-        about, names = stored.metadata(), stored.keys()
+        about, names = json.loads(stored.metadata()["speech_acts"]), stored.keys()
         tensors = {name: stored.get_tensor(name).astype(np.float32) for name in names}
     vocabulary = {one: row for row, one in enumerate(about["vocabulary"].split(" "), 1)}
-    return IntentModel(json.loads(about["labels"]), vocabulary, tensors)
+    return IntentModel(about["labels"], vocabulary, tensors)
 
 
 @lru_cache(maxsize=4096)

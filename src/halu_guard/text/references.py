@@ -67,7 +67,8 @@ def find_references(reply: str) -> list[Reference]:
             number = label or _ITEM_NUMBER.search(reply, max(block.start - 12, 0), block.start)
             text = reply[label.end() if label else block.start : block.end]
             scope = (0, list_start or block.start)
-            found.append(Reference(block.start, block.end, text, scope, number and number[1]))
+            name = number[1] if number else None
+            found.append(Reference(block.start, block.end, text, scope, name))
         elif block.form not in ("code", "row") and (
             said := [*sentences(reply, block.start, block.end)]
         ):

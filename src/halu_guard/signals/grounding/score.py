@@ -30,7 +30,8 @@ def _claim(finding: Finding, form: Scorer) -> ClaimVerdict:
     value = form.reply({"claims": logit(form.claim(finding.features))})
     if (exact := exact_score(finding)) is not None:
         value = max(value, exact) if exact else exact
-    backed = finding.is_entailed and value < form.supported_below
+    cut = form.threshold if finding.is_quoted else form.supported_below
+    backed = finding.is_entailed and value < cut
     # A sum that may be a coincidence is shown only where the judge agrees with it.
     shown = ("sure", "perhaps") if backed else ("sure", "other")[: 1 + (value >= form.threshold)]
     sums = [one.sum for one in finding.sums if one.outcome in shown]

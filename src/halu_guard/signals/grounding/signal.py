@@ -11,14 +11,17 @@ from halu_guard.evidence.matching import UNBACKED, Mark
 from halu_guard.schema.report import Evidence, Kind, Notice
 from halu_guard.signals.base import Finding, Reading
 from halu_guard.signals.grounding.features import features_of
-from halu_guard.text.assertions import asserted
-from halu_guard.text.intent import expresses
+from halu_guard.text.intent import only_declines
 from halu_guard.text.words import find_words
 
 _SHOWN_PASSAGES = 3
 _SPEAKERS = ("question", "user", "assistant")
 # Of a record that is spread wider than this, the report quotes one field.
 _LONGEST_QUOTE = 400
+_NOT_QUOTED = (
+    *("new_pairs", "negation_differs", "word_absent"),
+    *("word_in_other", "word_in_turns", "value_in_other", "value_in_turns"),
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,12 @@ class GroundingFinding(Finding):
     is_invented: bool = False
     is_exact_only: bool = False
     sums: list[Derivation] = field(default_factory=list)
+
+    @property
+    def is_quoted(self) -> bool:
+        """Whether it is entailed, and its best passage says it word for word."""
+        elsewhere = any(self.features[name] for name in _NOT_QUOTED)
+        return self.is_entailed and not elsewhere and self.features["best_share"] >= 0.5
 
 
 class Grounding:
@@ -112,8 +121,7 @@ def _kind(judged: Judged, cited: list[Entry], features: dict[str, float]) -> Kin
         is_foreign = set(marks) == {Mark.WORD_ABSENT} and not judged.claim.question
         is_denied = judgement.contradicted > judgement.unsupported and not is_foreign
         # "The documents do not say" can be wrong in one way only.
-        said = judged.match.statement
-        is_denied = is_denied or (expresses(said, "refusal") and not asserted(said))
+        is_denied = is_denied or only_declines(judged.match.statement)
     elif judgement:
         # A plain NLI model also takes a text on something else for a denial.
         is_denied = judgement.contradicted > judgement.unsupported and features["best_share"] > 0

@@ -27,7 +27,7 @@ _FALSE_ALARMS = 0.05
 # A plain NLI model, or words and values alone, would catch next to nothing at that rate.
 _FALSE_ALARMS_WITHOUT_JUDGE = 0.2
 # The share of faulty claims that may be shown as supported. It leaves room below 3%.
-_WRONGLY_SUPPORTED = 0.02
+_WRONGLY_SUPPORTED = 0.025
 # Whatever a set holds, its faulty claims weigh this much beside its clean ones.
 _WEIGHT_OF_FAULTS = 0.25
 
@@ -107,7 +107,9 @@ def fit_head(reads: Sequence[Read]) -> tuple[Scorer, Scores]:
     is_judged = any("worst_word" in finding.features for _, finding, _ in claims)
     rate = _FALSE_ALARMS if is_judged else _FALSE_ALARMS_WITHOUT_JUDGE
     threshold = _cut(scores[~faulty], shares[~faulty], rate)
-    below = 1 - _cut(((1 - own) * is_entailed)[wrong], weights[wrong], _WRONGLY_SUPPORTED)
+    # A quoted claim is supported at any score, and uses up a part of the allowance.
+    sureness = np.where([finding.is_quoted for _, finding, _ in claims], 1, (1 - own) * is_entailed)
+    below = 1 - _cut(sureness[wrong], weights[wrong], _WRONGLY_SUPPORTED)
     claim = design.fit(known, labels, weights, _STRENGTH)
     below = round(min(below, threshold), 3)
     return Scorer(claim=claim, reply=reply, threshold=threshold, supported_below=below), scores
