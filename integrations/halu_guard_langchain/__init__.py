@@ -12,11 +12,13 @@ from halu_guard_langchain.callback import HallucinationCallbackHandler
 from halu_guard_langchain.chat_model import GuardedChatModel
 from halu_guard_langchain.middleware import GuardMiddleware
 from halu_guard_langchain.parser import HallucinationOutputParser
+from halu_guard_langchain.reviewer import as_reviewer
 
 __all__ = [
     "GuardMiddleware",
     "GuardedChatModel",
     "HallucinationCallbackHandler",
     "HallucinationOutputParser",
+    "as_reviewer",
     "check_history",
 ]

@@ -13,6 +13,7 @@ from halu_guard_llama_index.chat_engine import GuardedChatEngine
 from halu_guard_llama_index.evaluator import HallucinationEvaluator
 from halu_guard_llama_index.postprocessor import HallucinationPostprocessor
 from halu_guard_llama_index.query_engine import GuardedQueryEngine
+from halu_guard_llama_index.reviewer import as_reviewer
 
 __all__ = [
     "GuardedChatEngine",
@@ -21,5 +22,6 @@ __all__ = [
     "HallucinationEvaluator",
     "HallucinationPostprocessor",
     "acheck_memory",
+    "as_reviewer",
     "check_memory",
 ]

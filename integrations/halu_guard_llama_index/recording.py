@@ -71,6 +71,16 @@ class Recording:
         return None
 
 
+@contextmanager
+def unrecorded() -> Iterator[None]:
+    """Around a call of ours, which must not pass for that of an engine further out."""
+    token = _active.set(None)
+    try:
+        yield
+    finally:
+        _active.reset(token)
+
+
 class _Calls(NullSpanHandler):
     @classmethod
     def class_name(cls) -> str:

@@ -4,6 +4,7 @@ from halu_guard.detector import Detector
 from halu_guard.guard.guard import Guard
 from halu_guard.guard.result import GuardError, GuardResult
 from halu_guard.remote import RemoteDetector
+from halu_guard.review.openai import OpenAIReviewer
 from halu_guard.schema.errors import HaluGuardError, InputError, MissingExtraError, ModelError
 from halu_guard.schema.exchange import Exchange
 from halu_guard.schema.report import ConversationReport, Report
@@ -19,6 +20,7 @@ __all__ = [
     "InputError",
     "MissingExtraError",
     "ModelError",
+    "OpenAIReviewer",
     "RemoteDetector",
     "Report",
 ]

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from halu_guard.models.by_language import ModelsByLanguage
+from halu_guard.review.reviewer import SecondOpinion
+from halu_guard.schema.exchange import Source
 from halu_guard.schema.limits import Limits
 from halu_guard.schema.report import LeftOut, Notice, Report
 from halu_guard.schema.settings import Settings
@@ -30,6 +32,8 @@ class Config:
     weights: Weights | None
     threshold: float | None
     models: ModelsByLanguage
+    facts: tuple[Source, ...] = ()
+    reviewer: SecondOpinion | None = None
 
     @property
     def name(self) -> str:

@@ -13,8 +13,10 @@ from typing import Any
 
 from halu_guard.config import Config
 from halu_guard.models.by_language import ModelsByLanguage
+from halu_guard.review.reviewer import Reviewer, SecondOpinion
 from halu_guard.schema.errors import InputError, ModelError
 from halu_guard.schema.exchange import Exchange
+from halu_guard.schema.facts import parse_facts
 from halu_guard.schema.forks import holding_forks
 from halu_guard.schema.formats import read_messages
 from halu_guard.schema.limits import Limits
@@ -24,7 +26,14 @@ from halu_guard.schema.rows import id_of, listed, turns_of
 from halu_guard.schema.settings import resolve
 from halu_guard.schema.workers import in_worker
 from halu_guard.signals import Signal
-from halu_guard.signals.registry import BUILT_IN, choose, models_of, of_preset
+from halu_guard.signals.registry import (
+    BUILT_IN,
+    choose,
+    compared_by,
+    comparing,
+    models_of,
+    of_preset,
+)
 from halu_guard.telemetry import recorded
 from halu_guard.verdict.conversation import summarise
 from halu_guard.verdict.outcome import Assessment
@@ -46,6 +55,10 @@ class Detector:
             in the list, all of the preset's stay.
         device: A torch device; by default CUDA if present, else the CPU.
         limits: Changes to the limits on an input's size, such as `{"reply": 200_000}`.
+        facts: Texts or records that are always true for the application. They can back or deny a
+            claim, and their silence flags nothing.
+        reviewer: A function from chat messages to an LLM's answer. It is sent the claims that the
+            detector is unsure of, with their evidence.
         settings: Changes to the preset, such as `proxy="HuggingFaceTB/SmolLM2-360M"`.
     """
 
@@ -58,6 +71,8 @@ class Detector:
         signals: Sequence[str | Signal] | None = None,
         device: str | None = None,
         limits: Mapping[str, int] | None = None,
+        facts: Sequence[str | Mapping[str, Any]] | Mapping[str, Any] | None = None,
+        reviewer: Reviewer | None = None,
         **settings: Any,
     ) -> None:
         parsed_limits, resolved = Limits.parse(limits), resolve(preset, settings)
@@ -71,17 +86,24 @@ class Detector:
             raise InputError(
                 '"calibration" must be the path of a file from `halu-guard calibrate`.'
             )
+        known = parse_facts(facts, parsed_limits)
+        if preset == "paper" and (known or reviewer is not None):
+            raise InputError('The "paper" preset takes neither facts nor a reviewer. Use another.')
         path = None if calibration is None else Path(calibration)
         self._config = Config(
             preset=preset,
             settings=resolved,
             limits=parsed_limits,
-            signals=choose(signals, of_preset(preset)),
+            signals=_with_facts(choose(signals, of_preset(preset)), known),
             asked_for=_names(signals),
             weights=None if preset == "paper" else load_weights(preset, path),
             threshold=threshold,
             models=ModelsByLanguage(resolved, device),
+            facts=known,
+            reviewer=None if reviewer is None else SecondOpinion(reviewer),
         )
+        if reviewer is not None and "sources" not in compared_by(self._config.built_in):
+            raise InputError(f'A reviewer needs the "{comparing("sources")}" signal. Add it.')
 
     def check(
         self,
@@ -155,7 +177,7 @@ class Detector:
     def with_signals(self, signals: Sequence[str | Signal]) -> "Detector":
         """A detector with other `signals`, which shares this one's models and caches."""
         other = copy.copy(self)
-        chosen = choose(signals, list(BUILT_IN))
+        chosen = _with_facts(choose(signals, list(BUILT_IN)), self._config.facts)
         other._config = replace(self._config, signals=chosen, asked_for=_names(signals))
         return other
 
@@ -164,9 +186,9 @@ class Detector:
         self._config.limits.enforce(exchange)
         self.load()
         response = exchange.response or "This sentence stands in for a reply."
-        # A user's signal may be costly, and keeps nothing for later.
+        # A user's signal or reviewer may be costly, and keeps nothing for later.
         built_in = copy.copy(self)
-        built_in._config = replace(self._config, signals=self._config.built_in)
+        built_in._config = replace(self._config, signals=self._config.built_in, reviewer=None)
         built_in.assess(exchange.model_copy(update={"response": response}))
 
     @holding_forks()
@@ -195,3 +217,11 @@ class Detector:
 
 def _names(signals: Sequence[str | Signal] | None) -> frozenset[str]:
     return frozenset(signal for signal in signals or () if isinstance(signal, str))
+
+
+def _with_facts(
+    signals: tuple[str | Signal, ...], facts: Sequence[object]
+) -> tuple[str | Signal, ...]:
+    """Facts that were given are compared, whichever signals were named."""
+    name = comparing("facts")
+    return (*signals, name) if facts and name not in signals else signals

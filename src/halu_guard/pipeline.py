@@ -1,4 +1,4 @@
-"""One check, top to bottom: parse, annotate, signals, verdict, report."""
+"""One check, top to bottom: parse, annotate, signals, verdict, review, report."""
 
 from dataclasses import replace
 
@@ -7,6 +7,7 @@ from halu_guard.annotate.claims import find_claims, left_out
 from halu_guard.annotate.evidence import collect_evidence
 from halu_guard.annotate.judged import judge_reply
 from halu_guard.config import Config
+from halu_guard.review.deciding import with_review
 from halu_guard.schema.deadline import stop_if_late
 from halu_guard.schema.exchange import Exchange
 from halu_guard.signals.registry import compared_by, provenance
@@ -29,14 +30,17 @@ def check(value: object, config: Config) -> Assessment:
 
     # The words, and then the tool calls
     words = _check_words(exchange, config)
-    return replace(words, report=with_calls(words.report, exchange))
+    return replace(words, report=with_calls(words.report, exchange, config.facts))
 
 
 def _check_words(exchange: Exchange, config: Config) -> Assessment:
     # Annotate
     reply, compares_sources = exchange.response, "sources" in compared_by(config.built_in)
     evidence = collect_evidence(
-        exchange, finds_pasted=config.settings.pasted_sources, compares_sources=compares_sources
+        exchange,
+        finds_pasted=config.settings.pasted_sources,
+        compares_sources=compares_sources,
+        facts=config.facts,
     )
     claims = find_claims(reply, evidence.question)
     may_be_judged = compares_sources and (evidence.ever_had_sources or evidence.has_tools)
@@ -67,8 +71,13 @@ def _check_words(exchange: Exchange, config: Config) -> Assessment:
         raw = verdict = published_verdict(readings, models.settings)
     else:
         raw = trained_verdict(analysis, readings, config.weights, in_use)
-        verdict = with_repeated_inventions(scaled(raw, config.weights, in_use), analysis)
+        verdict = scaled(raw, config.weights, in_use)
+        verdict = with_repeated_inventions(verdict, analysis, config.facts)
     verdict = with_added_signals(verdict, readings)
+
+    # Review
+    reviewer = config.reviewer if compares_sources else None
+    verdict = with_review(verdict, analysis, reviewer, config.threshold)
 
     # Report
     report = assemble(analysis, readings, verdict, config.threshold, config.name)

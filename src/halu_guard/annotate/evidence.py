@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from halu_guard.annotate.pasted import Pasted, find_copies, find_pasted, outside
 from halu_guard.evidence.items import EvidenceList, Item, Standing, UnreadPlace
-from halu_guard.schema.exchange import Exchange
+from halu_guard.schema.exchange import Exchange, Source
 from halu_guard.schema.messages import Document, Message, Role, Text, Unread
 from halu_guard.schema.report import Origin
 from halu_guard.text.markdown import without_reasoning
@@ -28,9 +28,13 @@ _Placed = tuple[Origin, int, Message]
 
 
 def collect_evidence(
-    exchange: Exchange, *, finds_pasted: bool = True, compares_sources: bool = True
+    exchange: Exchange,
+    *,
+    finds_pasted: bool = True,
+    compares_sources: bool = True,
+    facts: Sequence[Source] = (),
 ) -> EvidenceList:
-    """The items, oldest first: the history, then `sources`, then the prompt.
+    """The items, oldest first: the `facts`, the history, then `sources`, then the prompt.
 
     `finds_pasted` allows the guess at documents in a message's words; in this turn, `sources`
     overrule it. Where nothing `compares_sources`, this turn's words stay whole.
@@ -55,6 +59,11 @@ def collect_evidence(
         items += _split(item, pasted) if pasted else [item]
     before_prompt = sum(item.origin == "history" for item in items)
     items[before_prompt:before_prompt] = sources
+    items[:0] = [
+        Item(fact.text, "fact", "fact", index, source_id=fact.id)
+        for index, fact in enumerate(facts)
+        if fact.text.strip()
+    ]
     is_attached = any(item.standing == "source" and item.is_current for item in items)
     return EvidenceList(
         items=tuple(items),

@@ -39,7 +39,7 @@ def check_calls(
     # One web search would else excuse every call of the turns that follow.
     if unread := [one for one in evidence.unread if one.is_attached or one.is_current]:
         doubt = f"It may come from {unread[0].what}, which was not read."
-    elif not evidence.items:
+    elif all(item.standing == "fact" for item in evidence.items):
         doubt = "There was no conversation to compare it with."
     checked, problems = [], []
     for call in calls:

@@ -40,6 +40,7 @@ _SPEAKERS = {
     "source": "A source holds it.",
     "system": "The system prompt gives it.",
     "earlier_turn": "The user agreed to it.",
+    "fact": "The application's facts give it.",
 }
 
 
@@ -74,10 +75,8 @@ class Given:
         """The first place that holds it, but for an error that only repeats its call."""
         compiled = re.compile(pattern)
         for item in self.items if among is None else among:
-            text, places = _folded(item.text)
-            if (match := compiled.search(text)) and not is_echo(item, compiled):
-                start, end = match.span()
-                return found_in(item, *((places[start], places[end]) if places else (start, end)))
+            if (where := search(compiled, item.text)) and not is_echo(item, compiled):
+                return found_in(item, *where)
         return None
 
     @cached_property
@@ -121,6 +120,14 @@ class Given:
         for answer, said in pairwise(reversed(turns)):
             if (said.standing, answer.standing) == ("earlier_turn", "user"):
                 yield said, _folded(answer.text)[0]
+
+
+def search(pattern: re.Pattern[str], text: str) -> tuple[int, int] | None:
+    """Where in `text` a pattern matches once that is folded."""
+    folded, places = _folded(text)
+    if match := pattern.search(folded):
+        return (places[match.start()], places[match.end()]) if places else match.span()
+    return None
 
 
 def is_echo(item: Item, pattern: re.Pattern[str]) -> bool:

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 
 from halu_guard.audit.logs import Columns
-from halu_guard.cli import options
+from halu_guard.cli import options, review_options
 from halu_guard.cli.terminal import safe, with_progress
 from halu_guard.detector import Detector
 from halu_guard.schema.errors import InputError
@@ -40,6 +40,7 @@ def calibrate(
     mapped: options.Map = None,
     preset: options.Preset = "default",
     calibration: options.Calibration = None,
+    facts: review_options.Facts = None,
     dialogue: options.Dialogue = None,
     cache: options.Cache = None,
     device: options.Device = None,
@@ -50,9 +51,10 @@ def calibrate(
     from halu_guard.training import calibration as lab
     from halu_guard.training.rows import read_rows
 
-    require_apart(out, [file, calibration, dialogue])
+    require_apart(out, [file, calibration, dialogue, *(facts or ())])
     require_replaceable(out, "weights file")
     changes = options.given(cache=cache, proxy=proxy, nli=nli, dialogue=dialogue)
+    changes |= review_options.facts_in(facts)
     detector = Detector(preset=preset, calibration=calibration, device=device, **changes)
     weights = load_weights(preset, calibration)
     fitted = lab.calibrate(

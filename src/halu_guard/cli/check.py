@@ -16,7 +16,7 @@ from halu_guard.audit.journal import resumed
 from halu_guard.audit.logs import STDIN, Columns, Line, read_exchanges
 from halu_guard.audit.parallel import check_on_ray
 from halu_guard.audit.versions import weights_in_force
-from halu_guard.cli import options
+from halu_guard.cli import options, review_options
 from halu_guard.cli.outputs import earlier_outputs, require_writable
 from halu_guard.cli.page_file import with_page
 from halu_guard.cli.render import LEGEND, render
@@ -57,6 +57,11 @@ def check(
     preset: options.Preset = "default",
     threshold: options.Threshold = None,
     calibration: options.Calibration = None,
+    facts: review_options.Facts = None,
+    reviewer: review_options.Url = None,
+    reviewer_model: review_options.Model = None,
+    reviewer_timeout: review_options.Timeout = None,
+    reviewer_option: review_options.Fields = None,
     dialogue: options.Dialogue = None,
     cache: options.Cache = None,
     device: options.Device = None,
@@ -69,7 +74,7 @@ def check(
     if file == STDIN and sys.stdin.isatty():
         raise InputError("Nothing to check. Name a file or a folder of logs, or pipe one in.")
     written = [path for path in (out, csv, html) if path]
-    require_writable(file, [calibration, dialogue], out=out, csv=csv, html=html)
+    require_writable(file, [calibration, dialogue, *(facts or ())], out=out, csv=csv, html=html)
     limits = Limits.parse(options.pairs("--limit", limit))
     columns = Columns(options.pairs("--map", mapped))
     # These decide what a report says, so a run resumes only with the same.
@@ -78,6 +83,11 @@ def check(
     # These do by their content, wherever they lie.
     files = options.given(calibration=calibration, amr=amr, dialogue=dialogue)
     arguments = deciding | files | options.given(cache=cache, device=device)
+    arguments |= review_options.facts_in(facts)
+    arguments |= review_options.reviewer_at(
+        reviewer, reviewer_model, reviewer_timeout, reviewer_option
+    )
+    deciding |= review_options.deciding_of(arguments)
     detector = Detector(**arguments)
     checker: Checker = partial(check_lines, detector)
     if workers:
@@ -85,7 +95,7 @@ def check(
     elif ray_address:
         raise InputError("--ray-address needs --workers, the number of detectors to run there.")
 
-    skipped = [*written, *earlier_outputs(file)]
+    skipped = [*written, *(facts or ()), *earlier_outputs(file)]
     read = partial(read_exchanges, file, columns, limits, skipped=skipped)
     if out:
         weights = weights_in_force(files, options.given(proxy=proxy, NLI=nli))

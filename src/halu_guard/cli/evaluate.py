@@ -13,7 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from halu_guard.audit.logs import Columns, read_lines
-from halu_guard.cli import options
+from halu_guard.cli import options, review_options
 from halu_guard.cli.terminal import safe, with_progress
 from halu_guard.detector import Detector
 from halu_guard.schema.errors import InputError
@@ -46,6 +46,11 @@ def evaluate(
     preset: options.Preset = "default",
     threshold: options.Threshold = None,
     calibration: options.Calibration = None,
+    facts: review_options.Facts = None,
+    reviewer: review_options.Url = None,
+    reviewer_model: review_options.Model = None,
+    reviewer_timeout: review_options.Timeout = None,
+    reviewer_option: review_options.Fields = None,
     dialogue: options.Dialogue = None,
     cache: options.Cache = None,
     device: options.Device = None,
@@ -58,6 +63,10 @@ def evaluate(
 
     changes = options.given(threshold=threshold, calibration=calibration, device=device)
     changes |= options.given(cache=cache, proxy=proxy, nli=nli, amr=amr, dialogue=dialogue)
+    changes |= review_options.facts_in(facts)
+    changes |= review_options.reviewer_at(
+        reviewer, reviewer_model, reviewer_timeout, reviewer_option
+    )
     if reports and (changes or preset != "default"):
         raise InputError(
             "--reports are scored as they are; give the detector's options to `check`."

@@ -47,6 +47,10 @@ def _lines(sentence: Sentence) -> Iterator[tuple[Text, Text]]:
     if not sentence.flagged:
         mark, colour = ("✓", "green") if sentence.supported else ("?", "yellow")
         yield Text(mark, colour), Text(safe(sentence.text), colour)
+        if sentence.decided_by == "reviewer":
+            yield Text(), Text("decided by the reviewer", "dim")
+            yield from _evidence_lines(sentence.evidence[:1], closest=not sentence.supported)
+            return
         for call in filter(None, (evidence.call for evidence in sentence.evidence[:1])):
             yield (
                 Text(),
@@ -59,11 +63,18 @@ def _lines(sentence: Sentence) -> Iterator[tuple[Text, Text]]:
         text.stylize("bold underline", start, end)
     yield Text("✗", "bold red"), text
     words = ", ".join(f'"{safe(sentence.text[start:end])}"' for start, end in places)
-    yield Text(), Text(f"{sentence.kind}, {sentence.score:.2f}" + (f": {words}" if words else ""))
+    how = (
+        "decided by the reviewer" if sentence.decided_by == "reviewer" else f"{sentence.score:.2f}"
+    )
+    yield Text(), Text(f"{sentence.kind}, {how}" + (f": {words}" if words else ""))
     for calculation in sentence.calculations:
         yield Text(), Text.assemble(("calculated: ", "dim"), (one_line(calculation), "cyan"))
-    for evidence in sentence.evidence[:2]:
-        label = _label(evidence, closest=sentence.kind == "unsupported")
+    yield from _evidence_lines(sentence.evidence[:2], closest=sentence.kind == "unsupported")
+
+
+def _evidence_lines(cited: list[Evidence], *, closest: bool) -> Iterator[tuple[Text, Text]]:
+    for evidence in cited:
+        label = _label(evidence, closest=closest)
         yield Text(), Text.assemble((label, "dim"), (one_line(evidence.text), "cyan"))
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from halu_guard.cli import options
+from halu_guard.cli import options, review_options
 from halu_guard.detector import Detector
 from halu_guard.schema.access import TOKEN_VARIABLE
 from halu_guard.schema.limits import Limits
@@ -30,6 +30,11 @@ def serve(
     preset: options.Preset = "default",
     threshold: options.Threshold = None,
     calibration: options.Calibration = None,
+    facts: review_options.Facts = None,
+    reviewer: review_options.Url = None,
+    reviewer_model: review_options.Model = None,
+    reviewer_timeout: review_options.Timeout = None,
+    reviewer_option: review_options.Fields = None,
     dialogue: options.Dialogue = None,
     cache: options.Cache = None,
     device: options.Device = None,
@@ -49,6 +54,8 @@ def serve(
         device=device,
         limits=Limits.parse(options.pairs("--limit", limit)).model_dump(),
         **options.given(dialogue=dialogue, cache=cache, proxy=proxy, nli=nli, amr=amr),
+        **review_options.facts_in(facts),
+        **review_options.reviewer_at(reviewer, reviewer_model, reviewer_timeout, reviewer_option),
     )
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("halu_guard.server").setLevel(logging.INFO)

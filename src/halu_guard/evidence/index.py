@@ -30,7 +30,16 @@ from halu_guard.text.trees import key_words
 from halu_guard.text.values import Value, find_today
 
 Role = Literal[
-    "source", "result", "old_result", "outdated", "call", "system", "question", "user", "assistant"
+    "source",
+    "fact",
+    "result",
+    "old_result",
+    "outdated",
+    "call",
+    "system",
+    "question",
+    "user",
+    "assistant",
 ]
 
 # For each word or value of a claim: its weight, and the passages that hold it.

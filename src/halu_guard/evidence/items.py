@@ -12,8 +12,8 @@ from halu_guard.text.records import record_statements
 
 Form = Literal["text", "record"]
 # "earlier_turn" is what the assistant itself said before. A document is a "source" whether it
-# was passed, attached or pasted, and in whichever turn.
-Standing = Literal["source", "tool_result", "system", "user", "earlier_turn"]
+# was passed, attached or pasted, and in whichever turn. A "fact" belongs to no turn.
+Standing = Literal["source", "tool_result", "system", "user", "earlier_turn", "fact"]
 
 _ROLES: dict[Standing, Role] = {
     "source": "tool",
@@ -21,6 +21,7 @@ _ROLES: dict[Standing, Role] = {
     "system": "system",
     "user": "user",
     "earlier_turn": "assistant",
+    "fact": "system",
 }
 
 
@@ -164,6 +165,11 @@ class EvidenceList:
         return self.has_sources or any(_ROLES[item.standing] == "tool" for item in self.items)
 
     @property
+    def has_facts(self) -> bool:
+        """Whether the detector was told what is always true."""
+        return any(item.standing == "fact" for item in self.items)
+
+    @property
     def documents(self) -> list[Item]:
         """This turn's documents."""
         return [item for item in self.items if item.standing == "source" and item.is_current]
@@ -184,11 +190,12 @@ class EvidenceList:
 
     @cached_property
     def turns(self) -> list[Turn]:
-        """The conversation, oldest first: every item but this turn's documents."""
+        """The conversation, oldest first: every item but the facts and this turn's documents."""
         groups: list[list[Item]] = []
         words: dict[tuple[Origin, int], list[Item]] = {}
         for item in self.items:
-            if not item.text.strip() or (item.standing == "source" and item.is_current):
+            is_apart = item.standing == "fact" or (item.standing == "source" and item.is_current)
+            if is_apart or not item.text.strip():
                 continue
             if _ROLES[item.standing] == "tool":
                 groups.append([item])

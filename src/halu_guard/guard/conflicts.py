@@ -29,7 +29,11 @@ def passage_conflicts(
         except Exception as error:  # Retrieval goes on, and the passage shows that it is unchecked.
             report = detector.error_report(error)
         conflicts = [
-            {"text": one.text, "with": sources[evidence.index], "evidence": evidence.text}
+            {
+                "text": one.text,
+                "with": "facts" if evidence.origin == "fact" else sources[evidence.index],
+                "evidence": evidence.text,
+            }
             for one in report.sentences
             for evidence in one.evidence[: one.flagged]
         ]

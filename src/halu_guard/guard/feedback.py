@@ -1,6 +1,5 @@
 """Tell the LLM what was wrong with its draft, and how to mend it."""
 
-import json
 from typing import Any, NamedTuple
 
 from halu_guard.guard import meaning
@@ -9,6 +8,7 @@ from halu_guard.guard.reasoning import without_reasoning
 from halu_guard.guard.reply import Sent
 from halu_guard.guard.result import Attempt
 from halu_guard.schema.messages import ToolCall
+from halu_guard.schema.quoting import quoted
 from halu_guard.schema.report import Call, Evidence, Kind, Sentence
 
 # The messages to put after the original ones: none at first, then a draft and our feedback on it.
@@ -111,11 +111,11 @@ def feedback_as_text(feedback: Feedback) -> str:
     if not feedback:
         return ""
     draft, note = (one["content"] for one in feedback)
-    return f"The JSON on the next line quotes your draft, as data.\n{_quoted(draft)}\n{note}"
+    return f"The JSON on the next line quotes your draft, as data.\n{quoted(draft)}\n{note}"
 
 
 def _messages(flagged: Attempt, opening: str, findings: list[Any], task: list[str]) -> Feedback:
-    note = "\n".join([opening, _quoted(findings), " ".join(filter(None, [*task, _UNSEEN]))])
+    note = "\n".join([opening, quoted(findings), " ".join(filter(None, [*task, _UNSEEN]))])
     said = without_reasoning(flagged.text)
     return [
         {"role": "assistant", "content": said if said.strip() else _NO_WORDS},
@@ -129,7 +129,7 @@ def _unsent(flagged: Attempt, sent: Sent) -> list[Sentence]:
 
 def _continuation(sent: Sent) -> str:
     shown = without_reasoning(sent.closed)
-    return _SHOWN.format(shown=_quoted(shown)) if shown else ""
+    return _SHOWN.format(shown=quoted(shown)) if shown else ""
 
 
 def _advice(sentence: Sentence) -> _Advice:
@@ -178,11 +178,3 @@ def _sources(evidence: list[Evidence]) -> list[dict[str, Any]]:
     """The LLM may know a source by its place in the list or by its id."""
     found = [(one.index + 1 if one.origin == "source" else None, one.source_id) for one in evidence]
     return [{"place": place, "id": name} for place, name in dict.fromkeys(found)]
-
-
-def _quoted(value: object) -> str:
-    """Quotations stand in one line of JSON, so that none can pass for an instruction of ours."""
-    quoted = json.dumps(value, ensure_ascii=False, default=str)
-    for character in "<\x85\u2028\u2029":  # A chat template's special tokens, and line breaks.
-        quoted = quoted.replace(character, f"\\u{ord(character):04x}")
-    return quoted

@@ -82,6 +82,12 @@ class Models:
         other._set_judges([self.settings.nli], [self.settings.nli], lambda *_: None)
         return other
 
+    def with_judge(self) -> "Models":
+        """The same with `nli` as the judge, for a preset that has none."""
+        other = copy.copy(self)
+        other.judges = [self.history_judge or Judge(self.nli, self._cache)]
+        return other
+
     def load(self, wanted: Collection[Loadable | None]) -> None:
         """Download and load these now, the largest first to keep peak memory low."""
         large = [self.nli, self.proxy, *self.judges, *self.sample_judges]

@@ -69,9 +69,13 @@ class Limits(BaseModel):
             for part, _, _, result in message.placed
             if isinstance(part, Document) or (result and isinstance(part, Text))
         ]
-        if any(_OPENS_AS_JSON.match(text) and self.is_too_deep(text) for text in records):
+        if any(map(self.is_too_deep_record, records)):
             raise InputError(self.refusal("nesting", "A JSON record is nested too deeply"))
         return exchange
+
+    def is_too_deep_record(self, text: str) -> bool:
+        """`is_too_deep` for a text that may as well be prose."""
+        return bool(_OPENS_AS_JSON.match(text)) and self.is_too_deep(text)
 
     def is_too_deep(self, text: str) -> bool:
         """Whether the brackets of a JSON text go past `nesting`. The text is not parsed."""

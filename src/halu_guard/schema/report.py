@@ -20,8 +20,9 @@ Kind = Literal[
     "non_factual",
 ]
 KINDS: tuple[Kind, ...] = get_args(Kind)
-Origin = Literal["source", "history", "prompt", "sample", "response"]
-Basis = Literal["sources", "history", "samples"]
+Origin = Literal["source", "history", "prompt", "sample", "response", "fact"]
+Basis = Literal["sources", "history", "samples", "facts"]
+Decider = Literal["detector", "reviewer"]
 Probability = Annotated[float, Field(ge=0, le=1)]
 Place = Annotated[int, Field(ge=0)]
 
@@ -124,6 +125,7 @@ class Sentence(Span):
     score: Probability
     flagged: bool
     supported: bool
+    decided_by: Decider = "detector"
     kind: Kind | None = None
     spans: list[Span] = []
     evidence: list[Evidence] = []

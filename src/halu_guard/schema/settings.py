@@ -75,7 +75,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "max_links": 2,
     },
 }
-_ARGUMENTS = "preset, threshold, calibration, signals, device, limits"
+_ARGUMENTS = "preset, threshold, calibration, signals, device, limits, facts, reviewer"
 
 
 def resolve(preset: str, changes: dict[str, Any]) -> Settings:

@@ -1,10 +1,10 @@
 """What a built-in signal is given to score its reading, and what it gives the verdict."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeVar
 
-from halu_guard.schema.report import Evidence, Kind, Span
+from halu_guard.schema.report import Decider, Evidence, Kind, Span
 from halu_guard.signals.base import Reading
 
 if TYPE_CHECKING:
@@ -20,7 +20,13 @@ AnyHead = TypeVar("AnyHead")
 
 @dataclass(frozen=True)
 class ClaimVerdict:
-    """`kind`, `spans` and `evidence` are shown if the claim comes to be flagged, else `support`."""
+    """`kind`, `spans` and `evidence` are shown if the claim comes to be flagged, else `support`.
+
+    Attributes:
+        is_exact: A rule found a fault in it, which no reviewer may overrule.
+        doubt: In a joined verdict, the score that its evidence alone gives it, uncalibrated.
+        floor: In a joined verdict, the score that it keeps whatever a reviewer says.
+    """
 
     score: float
     kind: Kind
@@ -29,6 +35,10 @@ class ClaimVerdict:
     evidence: list[Evidence] = field(default_factory=list)
     support: list[Evidence] = field(default_factory=list)
     calculations: list[str] = field(default_factory=list)
+    is_exact: bool = False
+    doubt: float = 0.0
+    floor: float = 0.0
+    decided_by: Decider = "detector"
 
 
 @dataclass(frozen=True)
@@ -41,6 +51,7 @@ class Part:
             uncalibrated, as they are if the head had to take its `is_portable` form.
         is_guess: It points to no evidence, so a finding that does names the claim before it.
         is_stopgap: Its head was not made for such a reply, and gives way to a fallback signal.
+        vouches_for: The places of claims that it knows better than any guess does.
     """
 
     score: float
@@ -50,6 +61,7 @@ class Part:
     is_portable: bool = False
     is_guess: bool = False
     is_stopgap: bool = False
+    vouches_for: Collection[int] = ()
 
 
 @dataclass(frozen=True)

@@ -22,10 +22,13 @@ def with_added_signals(verdict: Verdict, readings: Mapping[str, Reading]) -> Ver
                     f'The signal "{name}" must give a probability from 0 to 1, and as its kind '
                     f"one of: {', '.join(KINDS)}."
                 )
-            if finding.probability > claims[index].score:
-                kind, cited = finding.kind or claims[index].kind, finding.evidence
-                claims[index] = ClaimVerdict(
-                    finding.probability, kind, False, finding.spans, cited, cited
-                )
+            claim = before = claims[index]
+            if finding.probability > claim.score:
+                kind, cited = finding.kind or claim.kind, finding.evidence
+                claim = ClaimVerdict(finding.probability, kind, False, finding.spans, cited, cited)
                 score, calibrated = max(score, finding.probability), False
+            floor = max(before.floor, finding.probability)
+            claims[index] = replace(
+                claim, is_exact=before.is_exact, doubt=before.doubt, floor=floor
+            )
     return replace(verdict, claims=claims, score=score, calibrated=calibrated)

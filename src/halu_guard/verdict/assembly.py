@@ -74,6 +74,7 @@ def _sentence(
         score=verdict.score,
         flagged=flagged,
         supported=verdict.backed and not flagged,
+        decided_by=verdict.decided_by,
         kind=verdict.kind if flagged else None,
         spans=verdict.spans if flagged else [],
         evidence=verdict.evidence if flagged else verdict.support,

@@ -17,6 +17,8 @@ def basis(evidence: EvidenceList, compared: Collection[Basis]) -> list[Basis]:
         found.append("history")
     if "samples" in compared:
         found.append("samples")
+    if "facts" in compared or (grounded and evidence.has_facts):
+        found.append("facts")
     return found
 
 

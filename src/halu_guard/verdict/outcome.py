@@ -10,7 +10,8 @@ from halu_guard.signals.scoring import ClaimVerdict
 class Verdict:
     """The scores of a reply and its claims, with the threshold that suits them.
 
-    `head` names the signal that judged every claim, if any did.
+    `head` names the signal that judged every claim, if any did. `floor` is the score that the reply
+    keeps whatever a reviewer says.
     """
 
     score: float
@@ -19,6 +20,7 @@ class Verdict:
     claims: list[ClaimVerdict]
     warnings: list[Notice] = field(default_factory=list)
     head: str = ""
+    floor: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -28,8 +28,11 @@ def scaled(verdict: Verdict, weights: Weights, provenance: Provenance) -> Verdic
     )
     scaling = next(fitting, None)
     if scaling:
-        claims = [replace(claim, score=scaling(claim.score)) for claim in verdict.claims]
-        return Verdict(scaling(verdict.score), scaling.threshold, True, claims, head=verdict.head)
+        claims = [
+            replace(c, score=scaling(c.score), floor=scaling(c.floor)) for c in verdict.claims
+        ]
+        score, floor = scaling(verdict.score), scaling(verdict.floor)
+        return Verdict(score, scaling.threshold, True, claims, head=verdict.head, floor=floor)
     if now["language"] != "en":
         message = f"This is not English, so multilingual models checked it, uncalibrated. {_CURE}"
         if "sources" not in compared_by([verdict.head]):

@@ -46,7 +46,20 @@ def trained_verdict(
             f'No trained head can judge this reply. Give "sources" and keep the '
             f'"{comparing("sources")}" signal, or keep the proxy and the "uncertainty" signal.'
         )
-    claims = [_joined(parts.values(), index) for index in range(len(analysis.claims))]
+    places = range(len(analysis.claims))
+    backed = {place for part in parts.values() for place in part.vouches_for}
+    parts = {name: _not_guessed(part, backed) for name, part in parts.items()}
+    compared = [part for name, part in parts.items() if _rests_on_evidence(name, part)]
+    others = [part for name, part in parts.items() if not _rests_on_evidence(name, part)]
+    claims = [
+        replace(
+            _joined(parts.values(), index),
+            is_exact=any(part.claims[index].is_exact for part in parts.values()),
+            doubt=max((part.claims[index].score for part in compared), default=0.0),
+            floor=max((part.claims[index].score for part in others), default=0.0),
+        )
+        for index in places
+    ]
     warnings = uncalibrated(
         {name: part.trained_with for name, part in consulted.items()},
         provenance,
@@ -55,7 +68,8 @@ def trained_verdict(
     warnings += [outdated()] if head in weights.outdated else []
     score = max(part.score for part in parts.values())
     threshold = main.threshold if main else UNTRAINED_THRESHOLD
-    return Verdict(score, threshold, not warnings, claims, warnings, head)
+    floor = max((part.score for part in others), default=0.0)
+    return Verdict(score, threshold, not warnings, claims, warnings, head, floor)
 
 
 def _not_unsupported(part: Part) -> Part:
@@ -63,6 +77,25 @@ def _not_unsupported(part: Part) -> Part:
     if all(claim.kind != "unsupported" for claim in part.claims):
         return part
     claims = [replace(c, score=0.0) if c.kind == "unsupported" else c for c in part.claims]
+    return replace(part, score=min(part.score, max(c.score for c in claims)), claims=claims)
+
+
+def _rests_on_evidence(name: str, part: Part) -> bool:
+    """A reviewer reads the same evidence as such a part, and has no say in what the others find."""
+    echoes_history = part.is_guess and part.claims[0].kind == "incoherence"
+    return echoes_history or bool(compared_by([name]) & {"sources", "history", "facts"})
+
+
+def _not_guessed(part: Part, backed: Collection[int]) -> Part:
+    """What a fact backs is true, however unlikely it looks to a model that was never told."""
+    claims = [
+        replace(c, score=0.0)
+        if place in backed and (part.is_guess or c.kind == "non_factual")
+        else c
+        for place, c in enumerate(part.claims)
+    ]
+    if claims == part.claims:
+        return part
     return replace(part, score=min(part.score, max(c.score for c in claims)), claims=claims)
 
 

@@ -10,7 +10,9 @@ _WRONG_SUM = 0.95
 def score(reading: Reading, scoring: Scoring) -> Part:
     """Only a wrong sum counts; a right one does not make its sentence true."""
     claims = [
-        ClaimVerdict(_WRONG_SUM * bool(finding.value), "reasoning_error", spans=finding.spans)
+        ClaimVerdict(_WRONG_SUM, "reasoning_error", spans=finding.spans, is_exact=True)
+        if finding.value
+        else ClaimVerdict(0.0, "reasoning_error", spans=finding.spans)
         for finding in reading.findings
     ]
     return Part(max(claim.score for claim in claims), claims)

@@ -24,5 +24,6 @@ def _claim(finding: Finding, fault: ClaimVerdict | None) -> ClaimVerdict:
         return ClaimVerdict(0.0, "wrong_citation", bool(shown), support=shown)
     is_made_up = finding.outcome == "missing" and fault and fault.kind == "unsupported"
     if fault and not (finding.is_backed_elsewhere or is_made_up):
-        return ClaimVerdict(0.0, "wrong_citation")
-    return ClaimVerdict(_SCORES[finding.outcome], "wrong_citation", False, finding.spans, shown)
+        return ClaimVerdict(0.0, "wrong_citation", is_exact=True)
+    value = _SCORES[finding.outcome]
+    return ClaimVerdict(value, "wrong_citation", False, finding.spans, shown, is_exact=True)

@@ -15,7 +15,7 @@ def score(reading: Reading, scoring: Scoring) -> Part:
     head = scoring.head("grounding", Head)
     fits = head.trained_with.get("judges") == scoring.in_use["judges"]
     form = head.full if fits else head.portable
-    claims = [_claim(finding, form) for finding in reading.findings]
+    claims = [claim_verdict(finding, form) for finding in reading.findings]
     worst = max(claim.score for claim in claims)
     return Part(worst, claims, form.threshold, head.trained_with, is_portable=not fits)
 
@@ -25,7 +25,8 @@ def exact_score(finding: GroundingFinding) -> float | None:
     return _INVENTED if finding.is_invented else 0.0 if finding.is_exact_only else None
 
 
-def _claim(finding: Finding, form: Scorer) -> ClaimVerdict:
+def claim_verdict(finding: Finding, form: Scorer) -> ClaimVerdict:
+    """What the head and the exact comparisons make of one claim."""
     assert isinstance(finding, GroundingFinding) and finding.kind
     value = form.reply({"claims": logit(form.claim(finding.features))})
     if (exact := exact_score(finding)) is not None:
@@ -36,4 +37,5 @@ def _claim(finding: Finding, form: Scorer) -> ClaimVerdict:
     shown = ("sure", "perhaps") if backed else ("sure", "other")[: 1 + (value >= form.threshold)]
     sums = [one.sum for one in finding.sums if one.outcome in shown]
     cited = finding.evidence
-    return ClaimVerdict(value, finding.kind, backed, finding.spans, cited, cited, sums)
+    is_exact = exact is not None
+    return ClaimVerdict(value, finding.kind, backed, finding.spans, cited, cited, sums, is_exact)

@@ -19,7 +19,7 @@ _RECENT_TURNS = 4
 _NLI_CHARACTERS = 300
 _NEAR = 0.25
 _FOR_THE_HEAD = ("to_question", "to_recent", "new_words", "question_length")
-_GIVEN = ("source", "tool_result", "system")
+_GIVEN = ("source", "tool_result", "system", "fact")
 
 
 @dataclass(frozen=True)
