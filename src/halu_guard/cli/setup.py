@@ -84,7 +84,7 @@ def train(
 
 
 def train_dialogue(
-    data: Annotated[list[Path], typer.Argument(help="Labelled dialogues (docs/training.md).")],
+    data: Annotated[list[Path], typer.Argument(help="Labelled dialogues (docs/false-alarms.md).")],
     out: Annotated[Path, typer.Option(help="The safetensors file to write, for --dialogue.")],
     cache: options.Cache = None,
     device: options.Device = None,
