@@ -12,8 +12,9 @@ from opentelemetry import propagate
 from pydantic import BaseModel
 
 from halu_guard.schema.access import TOKEN_VARIABLE, is_loopback
-from halu_guard.schema.deadline import Deadline, can_be_stopped, stop_if_late
+from halu_guard.schema.deadline import Deadline, can_be_stopped, seconds_left, stop_if_late
 from halu_guard.schema.errors import InputError, ModelError, ServerError, first_line
+from halu_guard.schema.wire import TIMEOUT_HEADER
 from halu_guard.schema.workers import until_stopped
 
 Answer = TypeVar("Answer", bound=BaseModel)
@@ -60,7 +61,7 @@ class Connection:
         deadline, content = Deadline(seconds), bytearray()
         with (
             self._explaining(seconds),
-            httpx.Client(**self._settings(deadline())) as client,
+            httpx.Client(**self._settings(seconds), timeout=deadline()) as client,
             client.stream("GET" if body is None else "POST", path, content=body) as response,
         ):
             for piece in response.iter_bytes():
@@ -72,17 +73,20 @@ class Connection:
     async def aask(self, path: str, body: bytes, answer: type[Answer], seconds: float) -> Answer:
         """`ask` for the event loop. Cancelling it gives up the place in the server's queue."""
         with self._explaining(seconds):
-            async with asyncio.timeout(seconds), httpx.AsyncClient(**self._settings(None)) as http:
+            settings = self._settings(seconds)
+            async with (
+                asyncio.timeout(seconds),
+                httpx.AsyncClient(**settings, timeout=None) as http,
+            ):
                 response = await http.post(path, content=body)
         return self._read(response.status_code, response.content, answer)
 
-    def _settings(self, seconds: float | None) -> dict[str, Any]:
-        headers = dict(self._headers)
+    def _settings(self, seconds: float) -> dict[str, Any]:
+        headers = self._headers | {TIMEOUT_HEADER: f"{min(seconds, seconds_left() or seconds):g}"}
         propagate.inject(headers)
         return {
             "base_url": self.url,
             "headers": headers,
-            "timeout": seconds,
             "verify": _certificates(),
             "trust_env": self._may_use_proxy,
         }

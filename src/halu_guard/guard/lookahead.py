@@ -44,11 +44,13 @@ class Lookahead:
         """Wait for the job in hand, and start no other. After `seconds` it is stopped."""
         self._waiting = None
         if worker := self._worker:
+            self._deadline.announce(seconds)
             try:
                 Deadline(seconds).run(partial(wait_until, lambda s: bool(wait([worker], s).done)))
             except Stopped:
                 self.cancel()
                 stop_if_late()
+            self._deadline.announce(None)
 
     def _work(self) -> None:
         while job := self._next():

@@ -10,13 +10,12 @@ from typing import Any
 import httpx
 
 from halu_guard.review.reviewer import Messages
+from halu_guard.schema.access import is_loopback
 from halu_guard.schema.deadline import seconds_left
 from halu_guard.schema.errors import InputError, ModelError
 
 KEY_VARIABLE = "HALU_GUARD_REVIEWER_KEY"
 _MOST_BYTES = 4 << 20
-# Of what a guard's timeout has left, so that the detector's own verdict still comes in time.
-_SHARE_OF_TIME = 0.8
 _CURES = {
     400: "Check the model's name and the options",
     401: "Set {key} to a valid key",
@@ -84,10 +83,16 @@ class OpenAIReviewer:
         url = base.copy_with(path=f"{base.path.rstrip('/')}/chat/completions")
         request = json.dumps({**self.options, "model": self.model, "messages": messages})
         left = seconds_left()
-        seconds = self.timeout if left is None else min(self.timeout, _SHARE_OF_TIME * left)
+        seconds = self.timeout if left is None else min(self.timeout, left)
         end, body = time.monotonic() + seconds, b""
         with httpx.stream(
-            "POST", url, content=request, headers=self._headers(), timeout=seconds
+            "POST",
+            url,
+            content=request,
+            headers=self._headers(),
+            timeout=seconds,
+            # A proxy would get the key and the evidence that were meant to stay on this machine.
+            trust_env=not is_loopback(url.host),
         ) as response:
             if (status := response.status_code) != 200:
                 cure = _CURES.get(status, "See its log").format(key=self.key_variable)

@@ -6,12 +6,14 @@ import threading
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal
 
 from cachetools import TLRUCache
 
 from halu_guard.schema.errors import HaluGuardError, InputError, ModelError, first_line, name_of
 from halu_guard.schema.report import Evidence, Notice, Span
+from halu_guard.schema.workers import within_share
 
 Messages = list[dict[str, str]]
 Reviewer = Callable[[Messages], str]
@@ -21,6 +23,8 @@ Ruling = Literal["supported", "contradicted", "unsupported", "no_claim"]
 _SECONDS_FOR_ANSWERS = 600
 _SECONDS_FOR_FAILURES = 30
 _REMEMBERED_CLAIMS = 4096
+# Of what a timeout has left, so that the detector's own verdict still comes in time.
+_SHARE_OF_TIME = 0.8
 
 _is_asking = ContextVar("halu_guard.reviewing", default=False)
 _log = logging.getLogger("halu_guard")
@@ -70,15 +74,12 @@ class SecondOpinion:
         """The reviewer's answer, or else the opinion that says why there is none."""
         token = _is_asking.set(True)
         try:
-            answer = self._reviewer(messages)
+            answer = within_share(_SHARE_OF_TIME, partial(self._reviewer, messages))
             if not isinstance(answer, str):
                 raise ModelError(f"It must return a text, and returned {name_of(answer)}")
         except Exception as error:
             _log.debug("The reviewer failed", exc_info=True)
-            # Another library's message may quote a key or the evidence.
-            is_ours = isinstance(error, HaluGuardError)
-            cause = first_line(error) if is_ours else f"It raised {type(error).__name__}"
-            message = f"The reviewer failed, so the detector's own verdict stands. {cause}."
+            message = f"The reviewer failed, so the detector's own verdict stands. {_cause(error)}."
             return Opinion(warning=Notice(code="reviewer_failed", message=message))
         finally:
             _is_asking.reset(token)
@@ -94,6 +95,14 @@ class SecondOpinion:
         """Keep these by their claims' keys."""
         with self._lock:
             self._known.update(opinions)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, TimeoutError):
+        return "It did not answer in time. Raise the timeout, or use a faster model"
+    # Another library's message may quote a key or the evidence.
+    is_ours = isinstance(error, HaluGuardError)
+    return first_line(error) if is_ours else f"It raised {type(error).__name__}"
 
 
 def _expiry(_: str, opinion: Opinion, now: float) -> float:

@@ -15,6 +15,7 @@ Result = TypeVar("Result")
 
 # How often a thread that waits for another looks whether it was cancelled meanwhile.
 _POLL_SECONDS = 0.1
+_A_MOMENT = 0.01
 
 
 class Stopped(BaseException):
@@ -39,10 +40,17 @@ class Deadline:
 
     def __init__(self, seconds: float | None = None) -> None:
         self._end = math.inf if seconds is None else time.monotonic() + seconds
+        self._announced = math.inf
         self._outer = _clock.get()
 
     def __call__(self) -> float:
-        return max(min(self._end - time.monotonic(), self._outer()), 0)
+        now = time.monotonic()
+        announced = max(self._announced - now, _A_MOMENT)
+        return max(min(self._end - now, announced, self._outer()), 0)
+
+    def announce(self, seconds: float | None) -> None:
+        """Tell the work how long it is waited for. This stops nothing: whoever waits does that."""
+        self._announced = math.inf if seconds is None else time.monotonic() + seconds
 
     def end(self) -> None:
         """Stop the work now. It takes no lock, since the garbage collector may call it."""

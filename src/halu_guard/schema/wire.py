@@ -16,6 +16,8 @@ from halu_guard.schema.exchange import Exchange, Source
 from halu_guard.schema.messages import Message, Tool, ToolCall
 
 ABOUT, CHECK, PREPARE = "/v1/about", "/v1/parsed/check", "/v1/parsed/prepare"
+# The seconds for which the client waits, so that the server gives up on its reviewer before that.
+TIMEOUT_HEADER = "halu-guard-timeout"
 
 
 class About(BaseModel):

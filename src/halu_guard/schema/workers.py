@@ -5,12 +5,19 @@ import atexit
 import threading
 import time
 from collections.abc import Callable, Coroutine
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextvars import copy_context
 from functools import partial
 from typing import Any, TypeVar
 
-from halu_guard.schema.deadline import Deadline, Stopped, stop_if_late, wait_until
+from halu_guard.schema.deadline import (
+    Deadline,
+    Stopped,
+    can_be_stopped,
+    seconds_left,
+    stop_if_late,
+    wait_until,
+)
 
 Result = TypeVar("Result")
 
@@ -49,6 +56,23 @@ def within(seconds: float, work: Callable[[], Result]) -> Result:
     except (TimeoutError, Stopped):
         stop_if_late()
         raise TimeoutError from None
+    finally:
+        deadline.end()
+
+
+def within_share(share: float, work: Callable[[], Result]) -> Result:
+    """`within` a share of the time that this check has left, for work that it can do without."""
+    if not can_be_stopped():
+        return work()
+    deadline = Deadline()
+    try:
+        future = start(work, deadline, "halu-guard-part")
+        # A stream's beginning has no limit until the LLM has finished.
+        wait_until(lambda s: seconds_left() is not None or bool(wait([future], s).done))
+        limit = Deadline(share * (seconds_left() or 0))
+        wait_until(lambda s: not limit() or bool(wait([future], min(s, limit())).done))
+        stop_if_late()
+        return future.result(0)
     finally:
         deadline.end()
 

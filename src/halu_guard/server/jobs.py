@@ -82,3 +82,5 @@ class Jobs:
         self._metrics.count_report(report)
         if report.error:  # Its message may quote the reply, so that stays in the report.
             _log.warning("A reply was not checked: %s", report.error.code)
+        if any(warning.code == "reviewer_failed" for warning in report.warnings):
+            _log.warning("The reviewer failed. The report's warning names the cause.")

@@ -26,8 +26,8 @@ class _Workers:
         self._turns = asyncio.Semaphore(count)
         self.threads = ThreadPoolExecutor(count, "halu-guard-check")
 
-    async def run(self, job: Callable[[], Result]) -> Result:
-        loop, context, deadline = asyncio.get_running_loop(), copy_context(), Deadline()
+    async def run(self, job: Callable[[], Result], deadline: Deadline) -> Result:
+        loop, context = asyncio.get_running_loop(), copy_context()
         await self._turns.acquire()
         running = self.threads.submit(lambda: context.run(deadline.run, job))
         # A job takes a moment to stop, so its turn ends with it and not with the request.
@@ -73,11 +73,11 @@ class Queue:
         finally:
             self.held -= 1
 
-    async def run(self, job: Callable[[], Result]) -> Result:
+    async def run(self, job: Callable[[], Result], deadline: Deadline) -> Result:
         """A job that is cancelled before its turn never runs, and one that runs stops soon."""
         if self._ahead:  # It may be filling the caches for this very job.
             await asyncio.wait([self._ahead], timeout=_WAIT_FOR_WORK_AHEAD)
-        return await self._in_turn(job)
+        return await self._in_turn(job, deadline)
 
     def run_if_idle(self, job: Callable[[], object]) -> None:
         """For work that only saves time later. The caller holds a place, and does not wait."""
@@ -93,10 +93,10 @@ class Queue:
 
     async def _quietly(self, job: Callable[[], object]) -> None:
         with suppress(Exception):  # The check itself meets the same error, and reports it.
-            await self._in_turn(job)
+            await self._in_turn(job, Deadline())
 
-    async def _in_turn(self, job: Callable[[], Result]) -> Result:
+    async def _in_turn(self, job: Callable[[], Result], deadline: Deadline) -> Result:
         if (workers := await asyncio.wrap_future(self._workers)) is None:
             message = "The server stopped before its models were loaded. See its log."
             raise RefusalError(503, "model_unavailable", message)
-        return await workers.run(job)
+        return await workers.run(job, deadline)

@@ -4,14 +4,17 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from fastapi import Request, Response
 from starlette.requests import ClientDisconnect
 
 from halu_guard.detector import Detector
+from halu_guard.schema.deadline import Deadline
+from halu_guard.schema.errors import InputError
 from halu_guard.schema.report import Notice
-from halu_guard.schema.wire import About
+from halu_guard.schema.wire import TIMEOUT_HEADER, About
 from halu_guard.server.access import require_access
 from halu_guard.server.bodies import parse_json, read_body, require_announced_size
 from halu_guard.server.jobs import Job, Jobs
@@ -42,9 +45,11 @@ class Service:
         """Answer with what the body's job gives."""
 
         async def respond() -> Response:
+            deadline = Deadline()
+            deadline.announce(_patience(request))
             with self.queue.place():
                 job = await self._read(request, read)
-                return _json(await _unless_client_leaves(request, self.queue.run(job)))
+                return _json(await _unless_client_leaves(request, self.queue.run(job, deadline)))
 
         return await traced(request, lambda: self._answer(request, respond))
 
@@ -78,6 +83,15 @@ class Service:
     async def _read(self, request: Request, read: Callable[[object], Read]) -> Read:
         body = await read_body(request, self._limits)
         return await asyncio.to_thread(lambda: read(parse_json(body)))
+
+
+def _patience(request: Request) -> float | None:
+    if TIMEOUT_HEADER not in request.headers:
+        return None
+    with suppress(ValueError):
+        if (seconds := float(request.headers[TIMEOUT_HEADER])) > 0:
+            return seconds
+    raise InputError(f'The header "{TIMEOUT_HEADER}" must be a number of seconds above 0.')
 
 
 async def _unless_client_leaves(request: Request, work: Awaitable[str | bytes]) -> str | bytes:
