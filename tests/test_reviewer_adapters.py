@@ -14,6 +14,7 @@ from llama_index.core.callbacks import CallbackManager, LlamaDebugHandler
 from llama_index.core.llms import ChatMessage
 from llama_index.core.llms.callbacks import llm_chat_callback
 from scripted_reviewer import answer, data_in, text_of, unsure  # noqa: F401
+from serving import impostor
 from test_cli import run  # noqa: F401
 
 import halu_guard_langchain
@@ -74,6 +75,24 @@ def test_eval_takes_a_reviewer(run, server, tmp_path):  # noqa: F811
     options = ["--reviewer", server.url, "--reviewer-model", "big"]
     assert run("eval", tmp_path / "rows.jsonl", *options)[0] == 0
     assert len(server.requests) == 1
+
+
+def test_eval_says_that_its_reviewer_failed(run, server, tmp_path):  # noqa: F811
+    (tmp_path / "rows.jsonl").write_text(ROW)
+    server.status = 401
+    options = ["--reviewer", server.url, "--reviewer-model", "big", "--json"]
+    _, out, err = run("eval", tmp_path / "rows.jsonl", *options)
+    assert "Warning (1 of 1): The reviewer failed" in err and "Warning" not in out
+
+
+def test_reviewer_on_this_machine_is_never_reached_through_a_proxy(server, monkeypatch):
+    with impostor(502) as proxy:
+        for name in ("http_proxy", "HTTP_PROXY", "ALL_PROXY"):
+            monkeypatch.setenv(name, proxy.url)
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        assert OpenAIReviewer(server.url, "big")(MESSAGES) == CLEARS
+    assert not proxy.paths
 
 
 def test_run_resumes_only_with_the_same_reviewer_and_facts(run, tmp_path, server):  # noqa: F811

@@ -1,5 +1,6 @@
 """`halu-guard eval`."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
@@ -85,6 +86,7 @@ def evaluate(
         detector = Detector(preset=preset, **changes)
         progress = with_progress(labelled, "Checking")
         checked = [detector.check_many([row.exchange])[0] for row in progress]
+    _warn_of_reviewer(checked)
     results = evaluation.evaluate(labelled, checked, baseline.WordOverlap(training))
     if as_json:
         print("\n".join(result.model_dump_json() for result in results))
@@ -93,6 +95,15 @@ def evaluate(
     for _, group in groupby(results, lambda result: (result.level, result.task)):
         console.print(_table(list(group)))
     console.print("In brackets: 95% intervals, from resampling groups.", highlight=False)
+
+
+def _warn_of_reviewer(reports: Sequence[Report]) -> None:
+    """Else the detector's own figures would pass for those with a reviewer."""
+    warnings = (one for report in reports for one in report.warnings)
+    counts = Counter(one.message for one in warnings if one.code.startswith("reviewer_"))
+    for message, count in counts.items():
+        text = Text(f"Warning ({count} of {len(reports)}): {safe(message)}", "yellow")
+        Console(stderr=True).print(text, soft_wrap=True)
 
 
 def _read_reports(path: Path) -> list[Report]:
