@@ -6,6 +6,7 @@ from scripted_reviewer import Reviewer, unsure  # noqa: F401
 from test_cli import run  # noqa: F401
 
 from halu_guard import Detector, InputError
+from halu_guard.models.judge import Judge
 from halu_guard.plugin import passage_conflicts
 
 HOURS = "The ticket office opens at 7 am."
@@ -71,6 +72,13 @@ def test_what_a_fact_backs_is_not_flagged_on_a_guess():
 def test_facts_are_compared_whichever_signals_run(changes):
     report = Detector(facts=FACTS, **changes).check(LATE, prompt=ASKED)
     assert (report.kind, report.sentences[0].evidence[0].origin) == ("contradicts_source", "fact")
+
+
+def test_load_fetches_the_judge_that_facts_need(monkeypatch):
+    loaded = []
+    monkeypatch.setattr(Judge, "load", lambda judge: loaded.append(judge))
+    Detector(facts=FACTS, signals=["arithmetic"], language="en").load()
+    assert loaded
 
 
 def test_facts_give_values_to_calls_and_their_silence_flags_none(knowing, detector):

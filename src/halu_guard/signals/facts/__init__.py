@@ -28,6 +28,7 @@ SIGNAL = BuiltIn(
     score=_score,
     presets=("default", "accurate", "fast"),
     compares="facts",
+    models=lambda models: [*(models.judges or models.with_judge().judges), models.embedder],
     depends_on=("judges", "embedder", "language"),
     is_left_out=lambda situation: situation.compares_sources,
 )
