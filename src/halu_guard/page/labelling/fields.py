@@ -45,12 +45,7 @@ def _message(message: Message) -> dict[str, object]:
 
 def _source(source: Source) -> object:
     """Of its metadata, a check reads only what a citation may call it."""
-    given = source.metadata if isinstance(source.metadata, Mapping) else {}
-    names = {
-        str(key): value
-        for key, value in given.items()
-        if isinstance(value, str | int) and str(value) in source.names
-    }
+    names = source.naming_metadata
     if source.id is None and not names:
         return source.text
     return {"text": source.text, "id": source.id} | ({"metadata": names} if names else {})
