@@ -82,7 +82,7 @@ def test_what_cannot_be_read_has_its_place():
     history = [Message("user", (Unread("an image"),)), CALLING, Message("tool", (result,))]
     assert collect(history=history).unread == (
         UnreadPlace("history", 0, "an image"),
-        UnreadPlace("history", 2, "a PDF"),
+        UnreadPlace("history", 2, "a PDF", is_attached=False),
     )
 
 

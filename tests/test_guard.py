@@ -114,6 +114,12 @@ def test_honest_refusal_is_accepted_and_named(guarded):
     assert [warning.code for warning in result.report.warnings] == ["declined"]
 
 
+def test_refusal_that_blames_the_sources_is_a_false_silence(guarded):
+    silence = "The documents do not say how many people the ferry holds."
+    result = guarded(Script(silence, RIGHT))
+    assert result.attempts[0].report.kind == "contradicts_source" and result.text == RIGHT
+
+
 def test_refusal_that_still_invents_and_an_empty_retry_are_not_accepted(guarded):
     result = guarded(Script(WRONG, "I'm not sure, but the ferry holds 900 people.", "Understood."))
     assert result.outcome == "flagged" and "people" in result.text

@@ -143,3 +143,10 @@ def test_threshold_flags_one_true_reply_in_twenty_with_each_set_counting_alike()
     shown = [share(name, True, lambda s: s < scorer.supported_below) for name in ("large", "small")]
     assert np.mean(alarms) == approx(0.05, abs=0.005) and alarms[0] < alarms[1]
     assert np.mean(shown) == approx(0.02, abs=0.005)
+
+
+@pytest.mark.parametrize("language", ["de", "es", "fr", "pt", "ja", "zh"])
+def test_scenarios_in_other_languages_each_have_a_true_reply_and_faults(language):
+    rows = list(scenario_rows(EVERYDAY / "languages" / f"{language}.toml"))
+    true, faulty = ({row["group"] for row in rows if row["label"] == label} for label in (0, 1))
+    assert len(true) == 60 and true == faulty
