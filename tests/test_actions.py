@@ -124,3 +124,17 @@ def test_a_users_photo_does_not_excuse_an_action(detector):
 def test_offering_tools_switches_off_no_other_check(detector):
     reply, asked = "The shop opens at 9 am. The shop opens at 11 am.", "When does it open?"
     assert detector.check(reply, prompt=asked, tools=[]) == detector.check(reply, prompt=asked)
+
+
+def test_request_and_promise_do_not_stand_in_for_the_missing_call(detector):
+    offer = "I can cancel membership M-2041 today. Shall I proceed with the cancellation?"
+    turns = [
+        {"role": "user", "content": "I want to leave the gym. My number is M-2041."},
+        *LOOKED_UP,
+        {"role": "assistant", "content": offer},
+        {"role": "user", "content": "Yes, please proceed with cancelling this membership."},
+    ]
+    reply = "Your membership M-2041 has been successfully cancelled."
+    assert detector.check(reply, history=turns).kind == "false_action"
+    done = called("cancel_membership", '{"member": "M-2041", "state": "cancelled"}')
+    assert detector.check(reply, history=[*turns, *done]).passed

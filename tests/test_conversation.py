@@ -162,6 +162,22 @@ def test_reply_in_the_words_of_its_sources_is_on_the_topic_and_a_foreign_one_is_
     assert newest(detector.with_signals(["relevance"]), ASKED, reply).kind == "irrelevance"
 
 
+@pytest.mark.parametrize(
+    ("earlier", "reply"),
+    [
+        ("The hotel has a pool.", "The hotel does not have a pool."),
+        ("Dogs are allowed on the ferry.", "Dogs are not allowed on the ferry."),
+        ("The library does not lend laptops.", "The library lends laptops."),
+    ],
+)
+def test_flat_denial_of_an_earlier_statement_is_flagged_unless_it_is_a_correction(
+    detector, earlier, reply
+):
+    turns = ("What should I know?", earlier, "Sorry, what was that?")
+    assert newest(detector, *turns, reply).kind == "incoherence"
+    assert newest(detector, *turns, f"I made a mistake earlier. {reply}").passed
+
+
 def test_relevance_is_not_read_after_a_tool_call_and_asks_no_nli_beside_sources(
     detector, monkeypatch
 ):

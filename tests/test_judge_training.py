@@ -113,7 +113,7 @@ def test_judge_starts_as_its_nli_model_learns_and_resumes_exactly(rows):
     assert said[0, :3].tolist() == approx(stock.tolist(), abs=1e-3)
     trainer, resumed = (Trainer(classifier, start, "cpu") for _ in range(2))
     with ThreadPoolExecutor(1) as pool:
-        losses = [trainer.step(examples, 1, pool) for _ in range(4)]
+        losses = [trainer.step(examples, 1, pool) for _ in range(8)]
         resumed.restore(trainer.state())
         for _ in range(2):
             assert resumed.step(examples, 1, pool) == approx(trainer.step(examples, 1, pool))

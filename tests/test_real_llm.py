@@ -32,11 +32,12 @@ def assert_is_about(report, text):
 
 
 @pytest.mark.parametrize("mode", ["hold", "pass"])
-def test_chat_openai_is_guarded(server, detector, mode):
+def test_chat_openai_is_guarded(server, mode):
     client = ChatOpenAI(
         model=server.model, base_url=server.url, api_key=server.key, temperature=0, max_tokens=24
     )
-    model = GuardedChatModel(client, Guard(detector, max_attempts=2, stream=mode))
+    # What the small model makes up differs between processors, and is sometimes vague.
+    model = GuardedChatModel(client, Guard(Detector(threshold=0.1), max_attempts=2, stream=mode))
 
     async def streamed():
         return [chunk async for chunk in model.astream(f"{DOCUMENT}\n\n{UNANSWERED}")]

@@ -47,9 +47,11 @@ def features_of(judged: Judged) -> dict[str, float]:
     features["rival_value"] = bool(read) and _has_rival(match, read[0])
     features["rival_in_same_words"] = features["rival_value"] * features["best_share"]
     features["absent_share_on_record"] = features["absent_share"] * features["on_record"]
-    if judged.judgement:
-        features |= _of_judge(judged.judgement, features["absent_share"])
-    if judged.deed and (deed := judged.deed.judgement):
+    deed = judged.deed.judgement if judged.deed else None
+    # The request for an action reads like its proof, so the more doubtful answer counts.
+    if answers := [one for one in (judged.judgement, deed) if one]:
+        features |= _of_judge(max(answers, key=lambda one: one.doubt), features["absent_share"])
+    if deed:
         doubt = logit(deed.doubt)
         features |= {"undone": max(doubt, 0), "done": max(-doubt, 0)}
     return {name: float(value) for name, value in features.items()}

@@ -32,6 +32,8 @@ def score(reading: Reading, scoring: Scoring) -> Part | None:
             value = form(claim_features(worst, conflict, finding.judgement))
         elif worst and not fits:
             value = second.portable(claim_features(worst, conflict, None))
+        if worst and is_plain and _is_flat_denial(worst):
+            value = max(value, second.portable(claim_features(worst, conflict, None)))
         claims.append(_verdict(finding, value, worst, is_plain=is_plain))
     highest = max(claim.score for claim in claims)
     is_portable = not fits and any(claim.score for claim in claims)
@@ -42,6 +44,11 @@ def worst_pair(pairs: list[Pair], head: Logistic) -> tuple[Pair | None, float]:
     """The pair that the pair head scores highest, and that score."""
     scored = [(pair, head(pair.features)) for pair in pairs]
     return max(scored, key=lambda one: one[1]) if scored else (None, 0.0)
+
+
+def _is_flat_denial(pair: Pair) -> bool:
+    """The same words with the opposite sign. The judge often takes that for mere silence."""
+    return bool(pair.features["negation_differs"]) and pair.features["shared_of_claim"] == 1
 
 
 def _verdict(

@@ -14,4 +14,5 @@ def score(reading: Reading, scoring: Scoring) -> Part | None:
     head = scoring.head("relevance", PlainHead)
     value = head.model(reading.inputs)
     claims = [ClaimVerdict(value, "irrelevance", evidence=f.evidence) for f in reading.findings]
-    return Part(value, claims, trained_with=head.trained_with)
+    # Where the sources fault a claim too, that says more about it.
+    return Part(value, claims, trained_with=head.trained_with, is_guess=bool(scoring.on_sources))
