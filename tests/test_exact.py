@@ -35,3 +35,8 @@ def test_ordinary_words_and_numbers_need_not_stand_in_the_evidence(text):
 )
 def test_ids_and_addresses_are_found_without_what_surrounds_them(around, written):
     assert sure(around.format(written)) == [written]
+
+
+def test_key_that_a_json_reply_makes_up_is_no_id_but_an_id_as_a_key_is():
+    assert find_exact('"within_your_200_cap": true') == []
+    assert [one.written for one in find_exact('"gift_card_7773485": 67')] == ["gift_card_7773485"]

@@ -30,6 +30,8 @@ _NO_ID = re.compile(
     r"|(?:USD|EUR|GBP|JPY|CNY|RMB|INR|Rs|CHF|CAD|AUD|NZD|SGD|HKD|AED|SEK|NOK|DKK|PLN|BRL|MXN|ZAR)"
     r"\d+[kKmM]?(?:-\w+)?|(?:ISO|IEC|IEEE|RFC|ISBN)[-\d]+|\d+(?:[xX]\d+)+[a-z]*|\d+h\d+\w*"
 )
+# A writer of JSON makes up its keys, as in "within_200_cap". One that is an id ends in no word.
+_WORDY_KEY = re.compile(r"""[a-z]+_\w*_[a-z]+["']:""")
 _ID_DIGITS = 3
 # Names of products and standards have up to four digits, as in "RTX4090".
 _SURE_DIGITS = 5
@@ -140,7 +142,7 @@ def _judged(match: re.Match[str]) -> Exact | None:
     turns = len(re.findall(r"(?=[A-Z]\d|\d[A-Z])", text))
     if not _ID.match(text) or (digits < _ID_DIGITS and (turns < 2 or len(text) < 5)):
         return None
-    if not is_called and _NO_ID.fullmatch(text):
+    if not is_called and (_NO_ID.fullmatch(text) or _WORDY_KEY.match(match.string, match.start())):
         return None
     is_long = any(len(run) >= _SURE_DIGITS for run in re.findall(r"\d+", text)) or digits > 7
     is_prefixed = bool(re.match(r"[A-Z]{3,}-\d{4}$|[a-z]+_\w*\d{3}", text))
