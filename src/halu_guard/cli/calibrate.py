@@ -20,6 +20,7 @@ from halu_guard.verdict.weights import load_weights
 if TYPE_CHECKING:
     from halu_guard.training.calibration import Fitted
 
+_STEADY_ROWS = 200
 _FIGURES = {
     "false_alarms": "clean replies flagged",
     "recall": "hallucinations caught",
@@ -73,6 +74,9 @@ def calibrate(
     kept = [one for one in weights.scalings if (one.head, one.trained_with) not in replaced]
     weights.model_copy(update={"scalings": new + kept}).save(out)
     console.print('"After" is measured on rows that were held out of the fit, in five folds.')
+    console.print("Scores are rescaled too, so the threshold does not compare with the old one.")
+    if any(one.scaling and one.rows < _STEADY_ROWS for one in fitted):
+        console.print(f"With fewer than {_STEADY_ROWS} rows, one reply moves these figures a lot.")
     console.print(safe(f"Wrote {out}. Pass it as --calibration, or as Detector(calibration=...)."))
 
 
