@@ -70,10 +70,10 @@ def find_references(reply: str) -> list[Reference]:
             name = number[1] if number else None
             found.append(Reference(block.start, block.end, text, scope, name))
         elif block.form not in ("code", "row") and (
-            said := [*sentences(reply, block.start, block.end)]
+            ranges := [*sentences(reply, block.start, block.end)]
         ):
             list_start = None
-            start, end = said[-1]
+            start, end = ranges[-1]
             if opening := _HEADING.match(reply, start, end):
                 found.append(
                     Reference(start, end, reply[opening.end() : end], (scope_start, start))
