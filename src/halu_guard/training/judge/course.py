@@ -1,8 +1,9 @@
-"""Train the judge in stages, resumably."""
+"""Train a judge in stages, resumably."""
 
 import random
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -33,43 +34,77 @@ _SAVED_EVERY = 20
 _KEPT_EVERY = 320
 
 
-def train_judge(
-    data: Path, everyday: Path, folder: Path, models: Models, progress: Progress
-) -> Adapter:
-    """`folder` gets the judge, its state every few steps, and a copy at wider intervals."""
-    final, state = folder / "judge.safetensors", folder / "judge-state.safetensors"
+@dataclass(frozen=True)
+class Course:
+    """How the adapter called `name` is taught to `model`, from nothing or from a `start`.
+
+    For each stage, `rates` has the first and last share of the full rate of learning, and
+    `examples` gives what it teaches, in order.
+    """
+
+    name: str
+    model: str
+    rates: Sequence[tuple[float, float]]
+    examples: Callable[[int], list[Example]]
+    start: Adapter | None = None
+
+
+def follow(course: Course, folder: Path, device: str, progress: Progress) -> Adapter:
+    """`folder` gets the adapter, its state every few steps, and a copy at wider intervals."""
+    final = folder / f"{course.name}.safetensors"
     if final.is_file():
         return read_adapter(final)
     folder.mkdir(parents=True, exist_ok=True)
-    device = models.device
-    classifier = Classifier(BASE_NLI, device, floats_of(pick_dtype("auto", device)), learns=True)
-    trainer, reached = Trainer(classifier, new_weights(classifier), device), (0, 0)
-    if state.is_file():
+    floats = floats_of(pick_dtype("auto", device))
+    classifier = Classifier(course.model, device, floats, learns=True)
+    first = course.start.tensors if course.start else new_weights(classifier)
+    trainer, reached = Trainer(classifier, first, device), (0, 0)
+    if (state := folder / f"{course.name}-state.safetensors").is_file():
         stored = dict(read_adapter(state).tensors)
         stage, step = stored.pop("reached").tolist()
         trainer.restore(stored)
         reached = (stage, step)
+
+    def save(stage: int, step: int) -> None:
+        tensors = trainer.state() | {"reached": torch.tensor((stage, step))}
+        write_whole(state, Adapter(course.model, tensors).to_bytes())
+
+    def keep(path: Path) -> None:
+        tensors = {name: one.detach().half().cpu() for name, one in trainer.weights.items()}
+        write_whole(path, Adapter(course.model, tensors).to_bytes())
+
     # Small matrices gain more from a pass on each core than from sharing one pass between them.
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
         with ThreadPoolExecutor(threads if device == "cpu" else 1) as pool:
-            for stage in range(reached[0], len(STAGES)):
-                every = stage_examples(stage, data, everyday, models, progress)
+            for stage in range(reached[0], len(course.rates)):
+                every = course.examples(stage)
                 steps = list(range(-(-len(every) // _BATCH)))
-                for step in progress(steps[reached[1] :], f"Judge, stage {stage + 1}"):
-                    rate = _rate(stage, step, len(steps))
+                for step in progress(steps[reached[1] :], f"{course.name}, stage {stage + 1}"):
+                    rate = _rate(course.rates[stage], step, len(steps), trainer.steps)
                     trainer.step(every[step * _BATCH : (step + 1) * _BATCH], rate, pool)
                     if (step + 1) % _SAVED_EVERY == 0:
-                        _save(trainer, (stage, step + 1), state)
+                        save(stage, step + 1)
                     if (step + 1) % _KEPT_EVERY == 0 or step == steps[-1]:
-                        seen = trainer.steps * _BATCH
-                        _keep(trainer, folder / f"judge-after-{seen}.safetensors")
-                _save(trainer, reached := (stage + 1, 0), state)
+                        keep(folder / f"{course.name}-after-{trainer.steps * _BATCH}.safetensors")
+                save(*(reached := (stage + 1, 0)))
     finally:
         torch.set_num_threads(threads)
-    _keep(trainer, final)
+    keep(final)
     return read_adapter(final)
+
+
+def train_judge(
+    data: Path, everyday: Path, folder: Path, models: Models, progress: Progress
+) -> Adapter:
+    """The judge for English sources."""
+
+    def of_stage(stage: int) -> list[Example]:
+        return stage_examples(stage, data, everyday, models, progress)
+
+    course = Course("judge", BASE_NLI, [stage.rates for stage in STAGES], of_stage)
+    return follow(course, folder, models.device, progress)
 
 
 def stage_examples(
@@ -88,17 +123,8 @@ def stage_examples(
     return [example for group in groups for example in group][: STAGES[stage].claims]
 
 
-def _rate(stage: int, step: int, steps: int) -> float:
-    first, last = STAGES[stage].rates
-    warmth = min((step + 1) / _WARM_UP, 1) if first == last else 1
+def _rate(rates: tuple[float, float], step: int, steps: int, taken: int) -> float:
+    """It rises at the start of the course, and of a stage that holds it level."""
+    first, last = rates
+    warmth = min(((step if first == last else taken) + 1) / _WARM_UP, 1)
     return warmth * (first + (last - first) * step / steps)
-
-
-def _save(trainer: Trainer, reached: tuple[int, int], path: Path) -> None:
-    tensors = trainer.state() | {"reached": torch.tensor(reached)}
-    write_whole(path, Adapter(BASE_NLI, tensors).to_bytes())
-
-
-def _keep(trainer: Trainer, path: Path) -> None:
-    tensors = {name: one.detach().half().cpu() for name, one in trainer.weights.items()}
-    write_whole(path, Adapter(BASE_NLI, tensors).to_bytes())
