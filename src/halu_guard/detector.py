@@ -4,8 +4,6 @@ import copy
 import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -24,7 +22,7 @@ from halu_guard.schema.notices import notice_of, with_misnamed_sources
 from halu_guard.schema.report import ConversationReport, Notice, Report
 from halu_guard.schema.rows import id_of, listed, turns_of
 from halu_guard.schema.settings import resolve
-from halu_guard.schema.workers import in_worker
+from halu_guard.schema.workers import in_threads, in_worker
 from halu_guard.signals import Signal
 from halu_guard.signals.registry import (
     BUILT_IN,
@@ -133,14 +131,12 @@ class Detector:
 
     def check_many(self, exchanges: Iterable[Exchange | Mapping[str, Any]]) -> list[Report]:
         """One report per exchange, in order. One that cannot be checked gets an `error` report."""
-        checks = [partial(self._check_or_report, value) for value in listed(exchanges)]
+        checks = [partial(recorded, partial(self._check_or_report, v)) for v in listed(exchanges)]
         if len(checks) < 2 or self.device == "cpu":
-            return list(map(recorded, checks))
+            return [check() for check in checks]
         # One reply fills a processor, but not a GPU. Checks that wait for a model share its pass.
         self.load()
-        with ThreadPoolExecutor(_CHECKS_AT_ONCE, "halu-guard-check") as pool:
-            context = copy_context()
-            return list(pool.map(lambda check: context.copy().run(recorded, check), checks))
+        return in_threads(checks, _CHECKS_AT_ONCE, "halu-guard-check")
 
     def check_conversation(
         self, messages: Iterable[object], *, tools: object = None

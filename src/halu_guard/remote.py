@@ -3,9 +3,7 @@
 import copy
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from contextvars import copy_context
 from functools import partial
 from typing import Any
 
@@ -17,6 +15,7 @@ from halu_guard.schema.formats import read_messages
 from halu_guard.schema.notices import notice_of, with_misnamed_sources
 from halu_guard.schema.report import ConversationReport, Notice, Report
 from halu_guard.schema.rows import id_of, listed, turns_of
+from halu_guard.schema.workers import in_threads
 from halu_guard.signals.registry import BUILT_IN, choose
 from halu_guard.signals.scoring import UNTRAINED_THRESHOLD
 from halu_guard.telemetry import arecorded, recorded
@@ -79,12 +78,8 @@ class RemoteDetector:
 
     def check_many(self, exchanges: Iterable[Exchange | Mapping[str, Any]]) -> list[Report]:
         """One report per exchange, in order. One that cannot be checked gets an `error` report."""
-        checks = [partial(self._check_or_report, row) for row in listed(exchanges)]
-        if len(checks) < 2:
-            return list(map(recorded, checks))
-        with ThreadPoolExecutor(_REQUESTS_AT_ONCE, "halu-guard-request") as pool:
-            context = copy_context()
-            return list(pool.map(lambda check: context.copy().run(recorded, check), checks))
+        checks = [partial(recorded, partial(self._check_or_report, r)) for r in listed(exchanges)]
+        return in_threads(checks, _REQUESTS_AT_ONCE, "halu-guard-request")
 
     def check_conversation(
         self, messages: Iterable[object], *, tools: object = None

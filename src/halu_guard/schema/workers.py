@@ -4,8 +4,8 @@ import asyncio
 import atexit
 import threading
 import time
-from collections.abc import Callable, Coroutine
-from concurrent.futures import Future, wait
+from collections.abc import Callable, Coroutine, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
 from functools import partial
 from typing import Any, TypeVar
@@ -44,6 +44,15 @@ def start(work: Callable[[], Result], deadline: Deadline, name: str) -> Future[R
     thread = threading.Thread(target=copy_context().run, args=[run], name=name, daemon=True)
     thread.start()
     return future
+
+
+def in_threads(works: Sequence[Callable[[], Result]], at_once: int, name: str) -> list[Result]:
+    """Their results in order. Each has this thread's context, and one alone needs no other."""
+    if len(works) < 2:
+        return [work() for work in works]
+    context = copy_context()
+    with ThreadPoolExecutor(at_once, name) as pool:
+        return list(pool.map(lambda work: context.copy().run(work), works))
 
 
 def within(seconds: float, work: Callable[[], Result]) -> Result:
