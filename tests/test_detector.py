@@ -208,7 +208,7 @@ def test_any_text_gives_a_sound_report(detector, reply, source):
 def test_import_and_construction_load_no_heavy_library():
     code = (
         "import sys, halu_guard, halu_guard.cli; halu_guard.Guard();"
-        "print({'torch', 'spacy', 'sklearn', 'langchain_core', 'halu_guard.training'}"
+        "print({'torch', 'spacy', 'sklearn', 'httpx', 'langchain_core', 'halu_guard.training'}"
         " & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -11,7 +11,7 @@ import httpx
 from opentelemetry import propagate
 from pydantic import BaseModel
 
-from halu_guard.schema.access import TOKEN_VARIABLE, is_loopback
+from halu_guard.schema.access import TOKEN_VARIABLE, http_address, is_loopback
 from halu_guard.schema.deadline import Deadline, can_be_stopped, seconds_left, stop_if_late
 from halu_guard.schema.errors import InputError, ModelError, ServerError, first_line
 from halu_guard.schema.wire import TIMEOUT_HEADER
@@ -34,13 +34,8 @@ class Connection:
     """Each request has a socket of its own, so this can be pickled, forked and never closed."""
 
     def __init__(self, url: str, token: str | None) -> None:
-        try:
-            address = httpx.URL(url)
-        except (httpx.InvalidURL, TypeError):
-            address = httpx.URL()
-        has_more = address.userinfo or address.query or address.fragment
-        is_http = address.scheme in ("http", "https") and 0 < (address.port or 1) < 2**16
-        if has_more or not (is_http and address.host):
+        address = http_address(url)
+        if address is None or address.query or address.fragment:
             raise InputError(
                 '"url" must be like "http://127.0.0.1:8000", with no password or query. '
                 'Pass a token as "token".'

@@ -7,10 +7,8 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-import httpx
-
 from halu_guard.review.reviewer import Messages
-from halu_guard.schema.access import is_loopback
+from halu_guard.schema.access import http_address, is_loopback
 from halu_guard.schema.deadline import seconds_left
 from halu_guard.schema.errors import InputError, ModelError
 
@@ -44,7 +42,7 @@ class OpenAIReviewer:
     options: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if not _is_base_url(self.url):
+        if http_address(self.url) is None:
             raise InputError(
                 'The reviewer\'s URL must be like "http://127.0.0.1:8000/v1". '
                 f"A key goes in {self.key_variable}, not in the URL."
@@ -63,6 +61,8 @@ class OpenAIReviewer:
 
     def __call__(self, messages: Messages) -> str:
         """The model's answer. Raises `ModelError`, which quotes neither key nor text."""
+        import httpx  # `import halu_guard` need not wait for it.
+
         try:
             body = self._post(messages)
         except httpx.HTTPError as error:
@@ -79,6 +79,8 @@ class OpenAIReviewer:
         return text
 
     def _post(self, messages: Messages) -> bytes:
+        import httpx
+
         base = httpx.URL(self.url)
         url = base.copy_with(path=f"{base.path.rstrip('/')}/chat/completions")
         request = json.dumps({**self.options, "model": self.model, "messages": messages})
@@ -110,12 +112,3 @@ class OpenAIReviewer:
             raise ModelError(f"{self.key_variable} holds characters that no key has.")
         signed = {"Authorization": f"Bearer {key}"} if key else {}
         return {"Content-Type": "application/json", **signed}
-
-
-def _is_base_url(url: str) -> bool:
-    try:
-        address = httpx.URL(url)
-    except (httpx.InvalidURL, TypeError):
-        return False
-    is_reachable = bool(address.host) and 0 <= (address.port or 0) < 65536
-    return address.scheme in ("http", "https") and is_reachable and not address.userinfo

@@ -3,8 +3,12 @@
 import ipaddress
 import os
 import re
+from typing import TYPE_CHECKING
 
 from halu_guard.schema.errors import InputError
+
+if TYPE_CHECKING:
+    import httpx
 
 TOKEN_VARIABLE = "HALU_GUARD_TOKEN"
 
@@ -19,6 +23,20 @@ def read_token(given: str | None) -> str | None:
             "Make one with: openssl rand -hex 32"
         )
     return token.strip() or None
+
+
+def http_address(url: str) -> "httpx.URL | None":
+    """None unless it names a host to ask by HTTP, and has no password for an error to show."""
+    # `import halu_guard` need not wait for httpx.
+    import httpx
+
+    try:
+        address = httpx.URL(url)
+    except (httpx.InvalidURL, TypeError):
+        return None
+    has_host = address.host and 0 <= (address.port or 0) < 2**16
+    is_http = address.scheme in ("http", "https")
+    return address if is_http and has_host and not address.userinfo else None
 
 
 def is_loopback(host: str) -> bool:
