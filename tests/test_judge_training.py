@@ -124,7 +124,7 @@ def made_reads(source, count, shift):
     chance = np.random.default_rng(count)
     for number in range(count):
         label = number % 2 == 1
-        features = {"worst_word": chance.normal(shift + 3 * label)}
+        features = {"worst_word": chance.normal(shift + 3 * label), "new_pairs": 1.0}
         row = Row(Exchange(response="A."), label, None, str(number), "all")
         yield Read(source, row, [GroundingFinding(features=features, is_entailed=True)], [label])
 

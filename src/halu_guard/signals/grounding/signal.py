@@ -42,8 +42,8 @@ class GroundingFinding(Finding):
     @property
     def is_quoted(self) -> bool:
         """Whether it is entailed, and its best passage says it word for word."""
-        elsewhere = any(map(self.features.get, _NOT_QUOTED))
-        return self.is_entailed and not elsewhere and self.features.get("best_share", 0) >= 0.5
+        elsewhere = any(self.features[name] for name in _NOT_QUOTED)
+        return self.is_entailed and not elsewhere and self.features["best_share"] >= 0.5
 
 
 class Grounding:
