@@ -1,4 +1,5 @@
 import csv
+import inspect
 import io
 import json
 import os
@@ -7,9 +8,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
 
 from halu_guard import Detector, Guard
-from halu_guard.cli import main
+from halu_guard.cli import app, main
+from halu_guard.schema.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 
@@ -96,6 +99,28 @@ def test_mistake_gives_one_message_and_status_two(run, arguments, message):
     status, out, err = run(*arguments)
     assert (status, out, len(err.splitlines())) == (2, "", 1)
     assert message in err
+
+
+@pytest.mark.parametrize("command", ["check", "eval", "serve", "calibrate"])
+def test_every_option_for_the_detector_reaches_it(run, rows, tmp_path, monkeypatch, command):
+    def record(_, **arguments):
+        seen.update(arguments)
+        sys.exit()
+
+    seen = {}
+    known = {*inspect.signature(Detector).parameters, *Settings.model_fields}
+    monkeypatch.setattr(Detector, "__init__", record)
+    monkeypatch.chdir(tmp_path)
+    Path("rows").write_text(lines(rows))
+    Path("hours").write_text("We open at 9.")
+    offered = {one.name for one in get_command(app).commands[command].params}
+    values = {"threshold": "0.5", "facts": "hours", "reviewer": "http://127.0.0.1/v1"}
+    options = [f"--{name}={values.get(name, name)}" for name in offered & known]
+    options += ["--reviewer-model=big"] * ("reviewer" in offered)
+    options += ["--limit=reply=9"] * ("limit" in offered)
+    run(command, *["rows"] * ("file" in offered), *options)
+    assert seen.keys() == offered & known | ({"limits"} if "limit" in offered else set())
+    assert (seen["nli"], seen["facts"]) == ("nli", [{"id": "hours", "text": "We open at 9."}])
 
 
 def test_conversation_gets_a_report_for_each_reply(run):

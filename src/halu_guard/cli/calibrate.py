@@ -10,7 +10,8 @@ from rich.console import Console
 from rich.table import Table
 
 from halu_guard.audit.logs import Columns
-from halu_guard.cli import options, review_options
+from halu_guard.cli import options
+from halu_guard.cli.arguments import detector_arguments
 from halu_guard.cli.terminal import safe, with_progress
 from halu_guard.detector import Detector
 from halu_guard.schema.errors import InputError
@@ -41,7 +42,7 @@ def calibrate(
     mapped: options.Map = None,
     preset: options.Preset = "default",
     calibration: options.Calibration = None,
-    facts: review_options.Facts = None,
+    facts: options.Facts = None,
     dialogue: options.Dialogue = None,
     cache: options.Cache = None,
     device: options.Device = None,
@@ -54,9 +55,7 @@ def calibrate(
 
     require_apart(out, [file, calibration, dialogue, *(facts or ())])
     require_replaceable(out, "weights file")
-    changes = options.given(cache=cache, proxy=proxy, nli=nli, dialogue=dialogue)
-    changes |= review_options.facts_in(facts)
-    detector = Detector(preset=preset, calibration=calibration, device=device, **changes)
+    detector = Detector(**detector_arguments(locals()))
     weights = load_weights(preset, calibration)
     fitted = lab.calibrate(
         with_progress(read_rows(file, Columns(options.pairs("--map", mapped))), "Checking"),

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from rich.text import Text
@@ -16,7 +16,8 @@ from halu_guard.audit.journal import resumed
 from halu_guard.audit.logs import STDIN, Columns, Line, read_exchanges
 from halu_guard.audit.parallel import check_on_ray
 from halu_guard.audit.versions import weights_in_force
-from halu_guard.cli import options, review_options
+from halu_guard.cli import options, reviewer_options
+from halu_guard.cli.arguments import detector_arguments
 from halu_guard.cli.outputs import earlier_outputs, require_writable
 from halu_guard.cli.page_file import with_page
 from halu_guard.cli.render import LEGEND, render
@@ -57,11 +58,11 @@ def check(
     preset: options.Preset = "default",
     threshold: options.Threshold = None,
     calibration: options.Calibration = None,
-    facts: review_options.Facts = None,
-    reviewer: review_options.Url = None,
-    reviewer_model: review_options.Model = None,
-    reviewer_timeout: review_options.Timeout = None,
-    reviewer_option: review_options.Fields = None,
+    facts: options.Facts = None,
+    reviewer: reviewer_options.Url = None,
+    reviewer_model: reviewer_options.Model = None,
+    reviewer_timeout: reviewer_options.Timeout = None,
+    reviewer_option: reviewer_options.Fields = None,
     dialogue: options.Dialogue = None,
     cache: options.Cache = None,
     device: options.Device = None,
@@ -75,19 +76,8 @@ def check(
         raise InputError("Nothing to check. Name a file or a folder of logs, or pipe one in.")
     written = [path for path in (out, csv, html) if path]
     require_writable(file, [calibration, dialogue, *(facts or ())], out=out, csv=csv, html=html)
-    limits = Limits.parse(options.pairs("--limit", limit))
     columns = Columns(options.pairs("--map", mapped))
-    # These decide what a report says, so a run resumes only with the same.
-    deciding = options.given(preset=preset, threshold=threshold, proxy=proxy, nli=nli)
-    deciding |= {"limits": limits.model_dump(exclude_defaults=True)}
-    # These do by their content, wherever they lie.
-    files = options.given(calibration=calibration, amr=amr, dialogue=dialogue)
-    arguments = deciding | files | options.given(cache=cache, device=device)
-    arguments |= review_options.facts_in(facts)
-    arguments |= review_options.reviewer_at(
-        reviewer, reviewer_model, reviewer_timeout, reviewer_option
-    )
-    deciding |= review_options.deciding_of(arguments)
+    arguments = detector_arguments(locals())
     detector = Detector(**arguments)
     checker: Checker = partial(check_lines, detector)
     if workers:
@@ -96,10 +86,12 @@ def check(
         raise InputError("--ray-address needs --workers, the number of detectors to run there.")
 
     skipped = [*written, *(facts or ()), *earlier_outputs(file)]
-    read = partial(read_exchanges, file, columns, limits, skipped=skipped)
+    read = partial(read_exchanges, file, columns, detector.limits, skipped=skipped)
     if out:
+        # These decide a report by their content, wherever they lie.
+        files = options.given(calibration=calibration, amr=amr, dialogue=dialogue)
         weights = weights_in_force(files, options.given(proxy=proxy, NLI=nli))
-        checked = resumed(out, deciding, weights, checker, read())
+        checked = resumed(out, _deciding(arguments, detector.limits), weights, checker, read())
     else:
         checked = checker(read())
     if csv:
@@ -133,6 +125,18 @@ def check(
     if not as_json:
         _summarise(console, counts, warnings, with_code, has_marks=shows_each)
     raise typer.Exit(2 if counts["error"] else 1 if fail_on_flag and counts["flagged"] else 0)
+
+
+def _deciding(arguments: dict[str, Any], limits: Limits) -> dict[str, Any]:
+    """A run resumes only with the same. A reviewer's key and timeout decide no report."""
+    plain = {name: arguments.get(name) for name in ("preset", "threshold", "proxy", "nli")}
+    reviewer = arguments.get("reviewer")
+    return options.given(
+        **plain,
+        limits=limits.model_dump(exclude_defaults=True),
+        facts=arguments.get("facts"),
+        reviewer=reviewer and [reviewer.url, reviewer.model, sorted(reviewer.options.items())],
+    )
 
 
 def _count(file: Path, read: Callable[[], Iterator[Line]]) -> int | None:

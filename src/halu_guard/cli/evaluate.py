@@ -14,7 +14,8 @@ from rich.table import Table
 from rich.text import Text
 
 from halu_guard.audit.logs import Columns, read_lines
-from halu_guard.cli import options, review_options
+from halu_guard.cli import options, reviewer_options
+from halu_guard.cli.arguments import detector_arguments
 from halu_guard.cli.terminal import safe, with_progress
 from halu_guard.detector import Detector
 from halu_guard.schema.errors import InputError
@@ -47,11 +48,11 @@ def evaluate(
     preset: options.Preset = "default",
     threshold: options.Threshold = None,
     calibration: options.Calibration = None,
-    facts: review_options.Facts = None,
-    reviewer: review_options.Url = None,
-    reviewer_model: review_options.Model = None,
-    reviewer_timeout: review_options.Timeout = None,
-    reviewer_option: review_options.Fields = None,
+    facts: options.Facts = None,
+    reviewer: reviewer_options.Url = None,
+    reviewer_model: reviewer_options.Model = None,
+    reviewer_timeout: reviewer_options.Timeout = None,
+    reviewer_option: reviewer_options.Fields = None,
     dialogue: options.Dialogue = None,
     cache: options.Cache = None,
     device: options.Device = None,
@@ -62,13 +63,8 @@ def evaluate(
     """Measure the detector on labelled replies, per task and beside the baselines."""
     from halu_guard.training import baseline, evaluation, rows
 
-    changes = options.given(threshold=threshold, calibration=calibration, device=device)
-    changes |= options.given(cache=cache, proxy=proxy, nli=nli, amr=amr, dialogue=dialogue)
-    changes |= review_options.facts_in(facts)
-    changes |= review_options.reviewer_at(
-        reviewer, reviewer_model, reviewer_timeout, reviewer_option
-    )
-    if reports and (changes or preset != "default"):
+    arguments = detector_arguments(locals())
+    if reports and arguments != {"preset": "default"}:
         raise InputError(
             "--reports are scored as they are; give the detector's options to `check`."
         )
@@ -83,7 +79,7 @@ def evaluate(
         ids = {row.exchange.id for row in labelled}
         checked = [one for one in _read_reports(reports) if one.id in ids or not one.tool_calls]
     else:
-        detector = Detector(preset=preset, **changes)
+        detector = Detector(**arguments)
         progress = with_progress(labelled, "Checking")
         checked = [detector.check_many([row.exchange])[0] for row in progress]
     _warn_of_reviewer(checked)

@@ -16,6 +16,10 @@ Threshold = Annotated[
     float | None, Option(help="Flag from this score, 0 to 1, in place of the trained threshold.")
 ]
 Calibration = Annotated[Path | None, Option(help="A file from `halu-guard calibrate` or `train`.")]
+Facts = Annotated[
+    list[Path] | None,
+    Option(help="A text or JSON file of what is always true for your app. Repeatable."),
+]
 Dialogue = Annotated[Path | None, Option(help="Weights written by `halu-guard train-dialogue`.")]
 Cache = Annotated[
     Path | None, Option(help="Keep model outputs in this folder, so that a second run is quick.")

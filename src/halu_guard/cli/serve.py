@@ -5,10 +5,10 @@ from typing import Annotated
 
 from typer import Option
 
-from halu_guard.cli import options, review_options
+from halu_guard.cli import options, reviewer_options
+from halu_guard.cli.arguments import detector_arguments
 from halu_guard.detector import Detector
 from halu_guard.schema.access import TOKEN_VARIABLE
-from halu_guard.schema.limits import Limits
 
 
 def serve(
@@ -30,11 +30,11 @@ def serve(
     preset: options.Preset = "default",
     threshold: options.Threshold = None,
     calibration: options.Calibration = None,
-    facts: review_options.Facts = None,
-    reviewer: review_options.Url = None,
-    reviewer_model: review_options.Model = None,
-    reviewer_timeout: review_options.Timeout = None,
-    reviewer_option: review_options.Fields = None,
+    facts: options.Facts = None,
+    reviewer: reviewer_options.Url = None,
+    reviewer_model: reviewer_options.Model = None,
+    reviewer_timeout: reviewer_options.Timeout = None,
+    reviewer_option: reviewer_options.Fields = None,
     dialogue: options.Dialogue = None,
     cache: options.Cache = None,
     device: options.Device = None,
@@ -47,16 +47,7 @@ def serve(
     Needs the server extra. docs/deploy.md has the routes."""
     from halu_guard.server import Server
 
-    detector = Detector(
-        preset=preset,
-        threshold=threshold,
-        calibration=calibration,
-        device=device,
-        limits=Limits.parse(options.pairs("--limit", limit)).model_dump(),
-        **options.given(dialogue=dialogue, cache=cache, proxy=proxy, nli=nli, amr=amr),
-        **review_options.facts_in(facts),
-        **review_options.reviewer_at(reviewer, reviewer_model, reviewer_timeout, reviewer_option),
-    )
+    detector = Detector(**detector_arguments(locals()))
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("halu_guard.server").setLevel(logging.INFO)
     Server(detector, host=host, port=port, token=token, queue=queue, concurrency=concurrency).run()
