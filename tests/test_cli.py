@@ -49,6 +49,13 @@ def test_json_is_one_report_per_line_in_order(run, rows):
     assert status == 0
 
 
+def test_json_sums_up_the_warnings_on_standard_error(run, rows):
+    call = {"response": "", "tool_calls": [{"name": "refund", "arguments": {"amount": 12}}]}
+    _, out, err = run("check", "--json", stdin=lines([call, rows[0], call]))
+    reports = list(map(json.loads, out.splitlines()))
+    assert err == f"Warning (2 of 3): {reports[0]['warnings'][0]['message']}\n"
+
+
 def test_fail_on_flag_sets_the_exit_status(run, rows):
     assert run("check", "--fail-on-flag", stdin=lines(rows[:1]))[0] == 0
     assert run("check", "--fail-on-flag", stdin=lines(rows))[0] == 1

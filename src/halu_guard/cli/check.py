@@ -122,8 +122,10 @@ def check(
         raise InputError(
             'The input is empty. Give one object per line, such as {"response": "..."}.'
         )
+    aside = Output(stderr=True, highlight=False, soft_wrap=True) if as_json else console
+    _warn(aside, warnings, with_code, counts.total())
     if not as_json:
-        _summarise(console, counts, warnings, with_code, has_marks=shows_each)
+        _summarise(console, counts, has_marks=shows_each)
     raise typer.Exit(2 if counts["error"] else 1 if fail_on_flag and counts["flagged"] else 0)
 
 
@@ -155,18 +157,14 @@ def _for_a_log(line: Line, error: Notice) -> str:
     return error.message
 
 
-def _summarise(
-    console: Output,
-    counts: Counter[str],
-    warnings: Counter[str],
-    with_code: int,
-    *,
-    has_marks: bool,
-) -> None:
+def _warn(console: Output, warnings: Counter[str], with_code: int, total: int) -> None:
     for message, count in warnings.items():
-        console.show(Text(f"Warning ({count} of {counts.total()}): {safe(message)}", "yellow"))
+        console.show(Text(f"Warning ({count} of {total}): {safe(message)}", "yellow"))
     if with_code:
-        console.show(Text(f"Code was not checked ({with_code} of {counts.total()}).", "dim"))
+        console.show(Text(f"Code was not checked ({with_code} of {total}).", "dim"))
+
+
+def _summarise(console: Output, counts: Counter[str], *, has_marks: bool) -> None:
     names = {
         "flagged": "flagged",
         "checked": "not flagged",
