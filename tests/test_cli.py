@@ -100,6 +100,7 @@ def test_users_text_is_neither_markup_nor_escape_codes(run):
         (["check", "--calibration", "absent.json"], "halu-guard calibrate"),
         (["eval", ROOT / "examples" / "replies.jsonl"], 'line 1: "label" is missing'),
         (["train", ROOT / "docs", "--out", "weights.json"], "docs/training.md"),
+        (["train", ROOT, "--out", "w.json", "--adapters", "a", "--facts", "f"], "your own rows"),
     ],
 )
 def test_mistake_gives_one_message_and_status_two(run, arguments, message):

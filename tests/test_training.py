@@ -125,6 +125,24 @@ def test_weights_trained_on_a_users_rows_are_what_the_detector_uses(tmp_path):
     assert trained.uncertainty == load_weights("default").uncertainty
 
 
+def test_rows_are_read_beside_the_facts_that_the_detector_will_have(tmp_path):
+    # Only the facts tell a true reply from a false one.
+    sizes = random.Random(0).sample(range(100, 900), 48)
+    said = [f"Hall {place // 2} seats {size}." for place, size in enumerate(sizes)]
+    rows = [
+        {"response": one, "sources": ["We open daily."], "label": place % 2, "group": place // 2}
+        for place, one in enumerate(said)
+    ]
+    (tmp_path / "rows").write_text("\n".join(map(json.dumps, rows)))
+    (tmp_path / "facts").write_text("\n".join(said[::2]))
+
+    def auroc(*facts):
+        train([tmp_path / "rows"], tmp_path / "weights.json", preset="fast", facts=list(facts))
+        return load_weights("fast", tmp_path / "weights.json").validation["rows, sources"]["auroc"]
+
+    assert auroc() < 0.7 and auroc(tmp_path / "facts") > 0.95
+
+
 def test_too_few_rows_are_refused_with_the_cure(tmp_path):
     (tmp_path / "rows").write_text('{"response": "Hi!", "sources": [], "label": 0}')
     with pytest.raises(InputError, match="too few rows"):

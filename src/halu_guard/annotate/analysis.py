@@ -16,7 +16,7 @@ from halu_guard.annotate.short_answers import completed
 from halu_guard.annotate.turns import Node, turn_nodes
 from halu_guard.evidence.items import EvidenceList, Turn
 from halu_guard.models.bundle import Models
-from halu_guard.schema.exchange import Exchange
+from halu_guard.schema.exchange import Exchange, Source
 from halu_guard.schema.report import Notice
 from halu_guard.text.markdown import without_reasoning
 
@@ -97,9 +97,15 @@ class Analysis:
         return AmrTriples(self.models.amr).triples(self.docs)
 
 
-def analyse(exchange: Exchange, models: Models, claims: Sequence[Claim] | None = None) -> Analysis:
+def analyse(
+    exchange: Exchange,
+    models: Models,
+    claims: Sequence[Claim] | None = None,
+    *,
+    facts: Sequence[Source] = (),
+) -> Analysis:
     """For training and study, which choose the models, and may have labelled `claims`."""
-    evidence = collect_evidence(exchange, finds_pasted=models.settings.pasted_sources)
+    evidence = collect_evidence(exchange, finds_pasted=models.settings.pasted_sources, facts=facts)
     if claims is None and (judged := judge_reply(exchange, evidence, models)) is not None:
         return Analysis(exchange, evidence, [one.claim for one in judged], models, judged)
     found = find_claims(exchange.response, evidence.question) if claims is None else claims

@@ -7,10 +7,13 @@ from typing import Annotated
 import typer
 
 from halu_guard.cli import options
+from halu_guard.cli.facts_files import read_facts
 from halu_guard.cli.terminal import safe, with_progress
 from halu_guard.detector import Detector
 from halu_guard.schema.errors import InputError, ModelError
+from halu_guard.schema.facts import parse_facts
 from halu_guard.schema.files import require_apart, require_replaceable, write_whole
+from halu_guard.schema.limits import Limits
 from halu_guard.schema.report import Report
 from halu_guard.schema.settings import resolve
 from halu_guard.verdict.weights import load_weights
@@ -52,6 +55,7 @@ def train(
     judge_only: Annotated[
         bool, typer.Option(help="With the public sets: train just the judge and its head.")
     ] = False,
+    facts: options.Facts = None,
     cache: options.Cache = None,
     device: options.Device = None,
     proxy: options.Proxy = None,
@@ -63,7 +67,7 @@ def train(
     from halu_guard.training.shipped import rebuild
     from halu_guard.training.training import train_weights
 
-    require_apart(out, data)
+    require_apart(out, [*data, *(facts or ())])
     require_replaceable(out, "weights file")
     load_weights(preset)
     is_public = len(data) == 1 and data[0].is_dir()
@@ -72,7 +76,10 @@ def train(
             "The folder of public sets and --adapters FOLDER go together, with no other file. "
             "Give both or neither; docs/training.md has the command."
         )
-    sets = [] if adapters and judge_only else gather(data)
+    if adapters and facts:
+        raise InputError("--facts are about your own rows. Leave them out with the public sets.")
+    known = parse_facts(read_facts(facts), Limits())
+    sets = [] if adapters and judge_only else gather(data, known)
     models = Models(resolve(preset, options.given(cache=cache, proxy=proxy, nli=nli)), device)
     if adapters:
         weights = rebuild(preset, data[0], everyday, sets, adapters, models, with_progress)

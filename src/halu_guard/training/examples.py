@@ -46,7 +46,8 @@ def make_example(source: TrainingSet, labelled: Labelled, models: Models) -> Exa
     """Run the signal that would judge the row."""
     if not labelled.claims:
         return Example(source, labelled, [], [])
-    signal, analysis = labelled.signal, analyse(labelled.row.exchange, models, labelled.claims)
+    signal = labelled.signal
+    analysis = analyse(labelled.row.exchange, models, labelled.claims, facts=source.facts)
     readings = read_signals(
         analysis, ["uncertainty", signal] if signal == "consistency" else [signal]
     )

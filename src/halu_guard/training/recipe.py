@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from halu_guard.schema.errors import InputError
+from halu_guard.schema.exchange import Source
 from halu_guard.training.corruption import corruptions
 from halu_guard.training.rows import Row, read_rows
 from halu_guard.training.sampled import SAMPLES, known_facts, peers_as_samples, with_samples
@@ -28,7 +29,7 @@ class TrainingSet:
 
     Rows that are `for_adapters` train the adapter for samples, and no head of their own. A set
     whose rate of faults `is_atypical` gets a bias of its own: it teaches which claims are wrong,
-    not how many.
+    not how many. `facts` are those that the detector will have.
     """
 
     name: str
@@ -36,13 +37,17 @@ class TrainingSet:
     calibrates: bool = False
     for_adapters: bool = False
     is_atypical: bool = False
+    facts: Sequence[Source] = ()
 
 
-def gather(paths: Sequence[Path]) -> list[TrainingSet]:
+def gather(paths: Sequence[Path], facts: Sequence[Source] = ()) -> list[TrainingSet]:
     """A folder gives the shipped recipe; a file gives all of its rows."""
     sets = []
     for path in paths:
-        sets += _shipped(path) if path.is_dir() else [TrainingSet(path.name, read_rows(path), True)]
+        if path.is_dir():
+            sets += _shipped(path)
+        else:
+            sets.append(TrainingSet(path.name, read_rows(path), calibrates=True, facts=facts))
     return sets
 
 

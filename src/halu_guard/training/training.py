@@ -48,7 +48,7 @@ def train_weights(
         labelled = label_claims(source, finds_pasted=models.settings.pasted_sources)
         rows = [one.row for one in labelled if one.signal not in EVIDENCE]
         reads += (
-            read_rows(source.name, progress(rows, source.name), models)
+            read_rows(source.name, progress(rows, source.name), models, source.facts)
             if rows and not dialogues
             else []
         )

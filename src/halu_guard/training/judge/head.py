@@ -12,6 +12,7 @@ from halu_guard.annotate.analysis import analyse
 from halu_guard.models.bundle import Models
 from halu_guard.papers.formulas.projections import logit
 from halu_guard.schema.errors import InputError
+from halu_guard.schema.exchange import Source
 from halu_guard.signals.grounding.score import exact_score
 from halu_guard.signals.grounding.signal import GroundingFinding, finding_of
 from halu_guard.signals.heads import Scorer
@@ -44,10 +45,12 @@ class Read:
     labels: list[bool | None]
 
 
-def read_rows(source: str, rows: Iterable[Row], models: Models) -> list[Read]:
+def read_rows(
+    source: str, rows: Iterable[Row], models: Models, facts: Sequence[Source] = ()
+) -> list[Read]:
     """A sentence that a faulty row shares with a true one of its group is labelled only there."""
     read = [
-        (row, [(j.claim, finding_of(j)) for j in analyse(row.exchange, models).judged])
+        (row, [(j.claim, finding_of(j)) for j in analyse(row.exchange, models, facts=facts).judged])
         for row in rows
     ]
     seen: dict[str, set[str]] = defaultdict(set)
