@@ -53,6 +53,23 @@ def test_calibration_sets_scores_and_threshold_for_its_kind_of_reply_only(tmp_pa
     )
 
 
+def test_reply_whose_fault_may_lie_in_a_call_alone_moves_no_figure(tmp_path, capsys):
+    def calibrated(name, *more):
+        rows, out = write_rows(tmp_path / name), tmp_path / f"{name}.json"
+        rows.write_text("\n".join([rows.read_text(), *map(json.dumps, more)]))
+        calibrate(rows, out, preset="fast")
+        return load_weights("fast", out).scalings, " ".join(capsys.readouterr().out.split())
+
+    calls = [{"name": "book", "arguments": {"bus": "B-7713"}}]
+    right = {"response": SOURCE, "sources": [SOURCE], "tool_calls": calls, "label": 0}
+    spans = [{"start": 14, "end": 16}]
+    wrong = right | {"response": "The bus seats 90 people.", "label": 1, "spans": spans}
+    in_a_call = [right | {"label": 1, "spans": []}, right | {"label": 1}]
+    scalings, printed = calibrated("all", right, wrong, *in_a_call)
+    assert scalings == calibrated("some", right, wrong)[0]
+    assert "(42): threshold" in printed and "Wrong replies with tool calls (2)" in printed
+
+
 def test_calibration_makes_another_model_calibrated_and_no_other(tmp_path):
     out = tmp_path / "calibration.json"
     calibrate(write_rows(tmp_path / "rows"), out, nli=SMALL_NLI)

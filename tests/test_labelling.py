@@ -15,7 +15,8 @@ from halu_guard.page.labelling.marking import reply_kind
 from halu_guard.page.labelling.sample import Sample
 from halu_guard.page.labelling.store import Store
 from halu_guard.training.calibration import calibrate
-from halu_guard.training.examples import claim_labels
+from halu_guard.training.examples import claim_labels, label_claims
+from halu_guard.training.recipe import TrainingSet
 from halu_guard.training.rows import parse_row, read_rows
 
 
@@ -140,6 +141,13 @@ def test_training_learns_nothing_from_a_sentence_that_nobody_judged(
     path.write_text(f'{header}\n{REPLY},1,"{cell(spans)}","{cell(unlabelled)}"\n')
     (row,) = read_rows(path)
     assert claim_labels(row, find_claims(REPLY), set()) == expected
+
+
+def test_training_leaves_out_a_reply_whose_fault_may_lie_in_a_call_alone():
+    called = {"response": REPLY, "tool_calls": [{"name": "book", "arguments": {}}], "label": 1}
+    marks = [{}, {"spans": []}, {"spans": [{"start": 0, "end": 17}]}, {"label": 0}]
+    rows = [parse_row(called | one, "rows") for one in marks]
+    assert [one.row for one in label_claims(TrainingSet("rows", rows))] == rows[2:]
 
 
 def test_a_conversations_last_turn_keeps_its_unlabelled_spans(tmp_path):

@@ -367,6 +367,16 @@ def test_progress_counts_groups_and_a_broken_row_cannot_be_marked(visit, tab):
     assert "broken" not in labels(tab)
 
 
+def test_progress_leaves_out_a_reply_whose_fault_may_lie_in_a_call_alone(visit, tab):
+    calls = [{"name": "paint", "arguments": {}}]
+    visit([reply(name, tool_calls=calls) for name in ("right", "words", "call", "whole")])
+    press(tab, "right", "Right")
+    press(tab, "words", "Wrong", "Sentence 1")
+    press(tab, "call", "Wrong", "Call 1")
+    press(tab, "whole", "Wrong")
+    expect(tab.locator("#progress label")).to_have_text(["1 of 15 right", "1 of 15 wrong"])
+
+
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_marks_are_legible_and_fit_a_narrow_window(visit, tab, scheme):
     tab.emulate_media(color_scheme=scheme)

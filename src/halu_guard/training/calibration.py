@@ -46,8 +46,11 @@ def calibrate(rows: Iterable[Row], detector: Detector, false_alarms: float) -> l
     """Each head and each language is calibrated apart, since their scores mean different things."""
     if not 0 < false_alarms < 1:
         raise InputError(f"--false-alarms is a share such as 0.05, got {false_alarms:g}.")
-    kinds, unscored = defaultdict(list), 0
+    kinds, unscored, unplaced = defaultdict(list), 0, 0
     for row in rows:
+        if not row.labels_words:
+            unplaced += 1
+            continue
         assessed = detector.assess(row.exchange)
         if verdict := assessed.verdict:
             models = tuple(assessed.models.items())
@@ -59,6 +62,9 @@ def calibrate(rows: Iterable[Row], detector: Detector, false_alarms: float) -> l
     ]
     if unscored:
         fitted.append(Fitted("Replies with no claims", unscored, problem="they have no score"))
+    if unplaced:
+        problem = 'their fault may be in a call, which has no score; give wrong words as "spans"'
+        fitted.append(Fitted("Wrong replies with tool calls", unplaced, problem=problem))
     return fitted
 
 

@@ -72,7 +72,7 @@ def label_claims(source: TrainingSet, *, finds_pasted: bool = True) -> list[Labe
         evidence = collect_evidence(row.exchange, finds_pasted=finds_pasted)
         signal = "consistency" if row.exchange.samples else "uncertainty"
         signal = "grounding" if evidence.has_sources else signal
-        if not row.faults or signal in row.faults:
+        if row.labels_words and (not row.faults or signal in row.faults):
             claims = find_claims(row.exchange.response, evidence.question)
             labels = claim_labels(row, claims, clean[row.group])
             conflicts = [_is_conflict(row, claim) for claim in claims]

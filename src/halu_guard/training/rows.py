@@ -50,6 +50,11 @@ class Row:
     faults: frozenset[str] = frozenset()
     unlabelled: Sequence[Span] | None = None
 
+    @property
+    def labels_words(self) -> bool:
+        """False if the fault may lie in a tool call alone. Rules judge those, and no head does."""
+        return not (self.label and self.exchange.tool_calls) or bool(self.spans)
+
     def spans_in(self, start: int, end: int) -> list[LabelledSpan]:
         """The labelled spans that share a character with the range."""
         return [span for span in self.spans or () if span.start < end and start < span.end]

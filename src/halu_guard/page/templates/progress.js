@@ -13,6 +13,13 @@ function fairSample() {
   return labelled.slice(0, last + 1);
 }
 
+// `calibrate` leaves out a wrong reply whose fault may lie in a tool call alone.
+function labelsWords(row) {
+  const mark = marks.get(row.key);
+  const hasCalls = Object.keys(mark.parts).some((name) => name.startsWith("call"));
+  return mark.label === RIGHT || !hasCalls || labelFields(mark).spans?.length > 0;
+}
+
 // Kinds of reply are calibrated apart, and a group counts once for each label.
 function needs(fair) {
   const kinds = new Map();
@@ -21,7 +28,7 @@ function needs(fair) {
     kinds.get(replyKind).size++;
     kinds.get(replyKind).onPage.add(group);
   }
-  for (const row of fair) kinds.get(row.replyKind)?.groups[labelOf(row)].add(row.group);
+  for (const row of fair.filter(labelsWords)) kinds.get(row.replyKind)?.groups[labelOf(row)].add(row.group);
   return [...kinds].sort(([, one], [, other]) => other.size - one.size);
 }
 
