@@ -1,6 +1,7 @@
 """The trained judge, with the real model: what it reads, what it leaves out and what it shows."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from pytest import approx
@@ -8,6 +9,9 @@ from pytest import approx
 from halu_guard import Detector
 from halu_guard.schema.settings import BASE_NLI, SMALL_NLI
 from halu_guard.signals import Finding, Reading
+from halu_guard.signals.grounding.score import claim_verdict
+from halu_guard.signals.grounding.signal import finding_of
+from halu_guard.verdict.weights import load_weights
 
 ORDER = {
     "order": "A-7731",
@@ -58,6 +62,21 @@ def test_total_is_worked_out_and_the_report_shows_the_sum(detector):
     )
     assert not right.flagged and right.calculations == ["sum of price = $73.49"]
     assert wrong.flagged and wrong.calculations == ["sum of price = 73.49"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "result", "outcome"),
+    [
+        ("I booked two seats.", {"seats": "A and B", "from": "19:00", "to": "21:00"}, "sure"),
+        ("The flight takes 5 hours.", {"flight": "HAT228", "stops": 4, "passengers": 1}, "perhaps"),
+    ],
+)
+def test_likely_coincidence_is_not_shown_even_for_a_backed_claim(analyse, reply, result, outcome):
+    (judged,) = analyse(reply, history=after_tool(result)).judged
+    assert [one.outcome for one in judged.match.sums] == [outcome]
+    lenient = load_weights("default").grounding.full.model_copy(update={"supported_below": 1})
+    verdict = claim_verdict(replace(finding_of(judged), is_entailed=True), lenient)
+    assert verdict.backed and verdict.calculations == []
 
 
 def test_newer_result_about_a_record_outranks_the_older(detector):

@@ -34,6 +34,7 @@ _MOST_OPERANDS = 24
 _MOST_FOR_THREE = 12
 _LONGEST_RUN = 6
 _LARGEST_COUNT = 400
+_SMALL_COUNT = 12
 _DAY = 86_400
 _MOST_GROUPS = 40
 _OUTCOMES = ("sure", "perhaps", "other")
@@ -46,11 +47,13 @@ class Derivation:
     """`sum` is like "labour 45 + parts 18.99".
 
     An `outcome` of "perhaps" may be a coincidence. With "other" no sum gives the value, and this
-    is the obvious one, with its own result.
+    is the obvious one, with its own result. The value `is_small_count` if it is a bare whole
+    number up to twelve, which nearly any record gives in some way.
     """
 
     sum: str
     outcome: Literal["sure", "perhaps", "other"] = "sure"
+    is_small_count: bool = False
 
 
 @dataclass(frozen=True)
@@ -105,8 +108,11 @@ def derive(said: Value, around: Surroundings) -> Derivation | None:
         return _time(said, [value for _, value in placed])
     if said.is_ordinal:
         return None
-    found = (_amount(wanted, placed, around) for wanted in said.readings)
-    return _surest(found)
+    found = _surest(_amount(wanted, placed, around) for wanted in said.readings)
+    is_small = all(
+        one.dimension == "number" and one.value in range(_SMALL_COUNT + 1) for one in said.readings
+    )
+    return found and replace(found, is_small_count=is_small)
 
 
 def _surest(found: Iterable[Derivation | None]) -> Derivation | None:

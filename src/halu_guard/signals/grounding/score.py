@@ -1,5 +1,6 @@
 """From the grounding signal's findings to its part of the verdict."""
 
+from halu_guard.evidence.derivations import Derivation
 from halu_guard.papers.formulas.projections import logit
 from halu_guard.signals.base import Finding, Reading
 from halu_guard.signals.grounding.signal import GroundingFinding
@@ -33,9 +34,14 @@ def claim_verdict(finding: Finding, form: Scorer) -> ClaimVerdict:
         value = max(value, exact) if exact else exact
     cut = form.threshold if finding.is_quoted else form.supported_below
     backed = finding.is_entailed and value < cut
-    # A sum that may be a coincidence is shown only where the judge agrees with it.
-    shown = ("sure", "perhaps") if backed else ("sure", "other")[: 1 + (value >= form.threshold)]
-    sums = [one.sum for one in finding.sums if one.outcome in shown]
+    sums = [one.sum for one in finding.sums if _is_shown(one, value >= form.threshold)]
     cited = finding.evidence
     is_exact = exact is not None
     return ClaimVerdict(value, finding.kind, backed, finding.spans, cited, cited, sums, is_exact)
+
+
+def _is_shown(found: Derivation, is_flagged: bool) -> bool:
+    """Not a likely coincidence. The judge has read it, so its agreement would prove nothing."""
+    if found.outcome == "other":
+        return is_flagged
+    return found.outcome == "sure" and not found.is_small_count
