@@ -26,7 +26,7 @@ from halu_guard.review.choosing import SURE_FROM, UNSURE_FROM
 from halu_guard.schema.settings import Settings
 from halu_guard.signals.grounding.score import claim_verdict
 from halu_guard.text.sentences import all_sentences
-from halu_guard.text.words import find_words, vocabulary
+from halu_guard.text.words import vocabulary
 from halu_guard.training.judge.head import Read, read_rows
 from halu_guard.training.judge.mix import FOR_THE_HEAD, held_out_rows
 from halu_guard.training.rows import parse_row
@@ -63,11 +63,11 @@ def oracle(row: dict, messages: list[dict]) -> str:
 
 
 def nearest(claim: str, evidence: list[dict]) -> str:
-    stems = vocabulary(find_words(claim))
+    stems = vocabulary(claim)
     texts = [one["text"][a:b] for one in evidence for a, b in all_sentences(one["text"])]
     return max(
         texts,
-        key=lambda text: ("?" not in text[-1:], len(stems & vocabulary(find_words(text)))),
+        key=lambda text: ("?" not in text[-1:], len(stems & vocabulary(text))),
         default="",
     )
 

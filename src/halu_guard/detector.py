@@ -180,7 +180,6 @@ class Detector:
     def prepare(self, exchange: Exchange) -> None:
         """Fill the caches for a reply that starts with `exchange.response`, which may be empty."""
         self._config.limits.enforce(exchange)
-        self.load()
         response = exchange.response or "This sentence stands in for a reply."
         # A user's signal or reviewer may be costly, and keeps nothing for later.
         built_in = copy.copy(self)

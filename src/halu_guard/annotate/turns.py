@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from cachetools import LRUCache, cached
@@ -26,6 +26,8 @@ from halu_guard.text.words import find_words, rejoined, spaced, stems
 
 _REMEMBERED_CHARACTERS = 1_000_000
 _OVERHEAD_CHARACTERS = 100
+# No embedder reads this far, but its tokenizer would go on to the end.
+_EMBEDDED = 50_000
 
 
 @dataclass(frozen=True)
@@ -46,16 +48,70 @@ class Said:
     is_imperative: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Content:
-    """What a turn holds, wherever it stands. `vectors` has a row for each of `said`."""
+    """What a turn holds, wherever it stands. Each part is worked out when it is first wanted.
 
-    size: int
-    vector: NDArray[np.float32]
-    entities: frozenset[str]
-    stems: frozenset[str]
-    said: list[Said]
-    vectors: NDArray[np.float32]
+    An assistant's turn answers `question`, and its statements are the claims that are `given`.
+    """
+
+    spacy: Pipeline
+    embedder: Embedder
+    role: Role
+    text: str
+    question: str | None
+    given: Sequence[Claim] | None
+
+    @cached_property
+    def vector(self) -> NDArray[np.float32]:
+        """The embedding of its beginning."""
+        vector: NDArray[np.float32] = self.embedder.embed([spaced(self._heard[:_EMBEDDED])])[0]
+        return vector
+
+    @cached_property
+    def vectors(self) -> NDArray[np.float32]:
+        """A row for each of `said`."""
+        wordings = [wording for _, _, wording in self._parts]
+        return self.embedder.embed(wordings).reshape(-1, len(self.vector))
+
+    @cached_property
+    def stems(self) -> frozenset[str]:
+        """Those of its content words and numbers."""
+        return stems(self._heard)
+
+    @property
+    def said(self) -> list[Said]:
+        """Its statements."""
+        return self._parsed[0]
+
+    @property
+    def entities(self) -> frozenset[str]:
+        """What it speaks of."""
+        return self._parsed[1]
+
+    @property
+    def _heard(self) -> str:
+        return without_reasoning(self.text) if self.role == "assistant" else self.text
+
+    @cached_property
+    def _parts(self) -> list[tuple[int, int, str]]:
+        if self.role != "assistant":
+            voiced = str if self.role == "tool" else from_other_side
+            return [(s.start, s.end, voiced(rejoined(s.wording))) for s in statements(self.text)]
+        claims = [
+            replace(claim, question=None) if _stands_alone(claim.statement) else claim
+            for claim in (
+                find_claims(self.text, self.question) if self.given is None else self.given
+            )
+        ]
+        return [(one.start, one.end, one.statement) for one in completed(claims, self.spacy)]
+
+    @cached_property
+    def _parsed(self) -> tuple[list[Said], frozenset[str]]:
+        # A tool's result can hold thousands of fields, and they have no grammar to parse.
+        docs = [] if self.role == "tool" else self.spacy.parse([part[2] for part in self._parts])
+        said = [_said(*part, docs[i] if docs else None) for i, part in enumerate(self._parts)]
+        return said, frozenset(key for doc in docs for key in mentions.entity_keys(doc))
 
 
 @dataclass(frozen=True)
@@ -97,44 +153,13 @@ def _blanked(reply: str) -> str:
 
 def _remembering(spacy: Pipeline, embedder: Embedder) -> Callable[..., Content]:
     """A turn is remembered by its text alone, so no conversation can change another's result."""
-    known: LRUCache[object, Content] = LRUCache(
-        _REMEMBERED_CHARACTERS, lambda content: min(content.size, _REMEMBERED_CHARACTERS)
-    )
-    return cached(known, lock=threading.Lock())(partial(_content, spacy, embedder))
 
+    def size(content: Content) -> int:
+        characters = len(content.text) + len(content.question or "") + _OVERHEAD_CHARACTERS
+        return min(characters, _REMEMBERED_CHARACTERS)
 
-def _content(
-    spacy: Pipeline,
-    embedder: Embedder,
-    role: Role,
-    text: str,
-    question: str | None,
-    given: Sequence[Claim] | None,
-) -> Content:
-    if role == "assistant":
-        claims = [
-            replace(claim, question=None) if _stands_alone(claim.statement) else claim
-            for claim in (find_claims(text, question) if given is None else given)
-        ]
-        parts = [(c.start, c.end, c.statement) for c in completed(claims, spacy)]
-        heard = without_reasoning(text)
-    else:
-        heard = text
-        voiced = str if role == "tool" else from_other_side
-        parts = [(one.start, one.end, voiced(rejoined(one.wording))) for one in statements(text)]
-    wordings = [wording for _, _, wording in parts]
-    # A tool's result can hold thousands of fields, and they have no grammar to parse.
-    docs = [] if role == "tool" else spacy.parse(wordings)
-    said = [_said(*part, docs[i] if docs else None) for i, part in enumerate(parts)]
-    vectors = embedder.embed([spaced(heard), *wordings])
-    return Content(
-        size=len(text) + len(question or "") + _OVERHEAD_CHARACTERS,
-        vector=vectors[0],
-        entities=frozenset(key for doc in docs for key in mentions.entity_keys(doc)),
-        stems=stems(heard),
-        said=said,
-        vectors=vectors[1:],
-    )
+    known: LRUCache[object, Content] = LRUCache(_REMEMBERED_CHARACTERS, size)
+    return cached(known, lock=threading.Lock())(partial(Content, spacy, embedder))
 
 
 def _stands_alone(answer: str) -> bool:

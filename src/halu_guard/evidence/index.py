@@ -17,6 +17,8 @@ from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
 from halu_guard.evidence.items import Item
+from halu_guard.evidence.lookup import Values, Words
+from halu_guard.evidence.meaning import Meanings
 from halu_guard.evidence.naming import Catalogue
 from halu_guard.evidence.passages import Passage, cut_passages, wording_of
 from halu_guard.evidence.replacing import Record, changed_keys, repeats
@@ -67,7 +69,7 @@ _LATER_RESULTS = 4
 _REMEMBERED_CHARACTERS = 3_000_000
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Entry:
     """A passage in its place. `call` is the entry of the call that fetched it.
 
@@ -117,10 +119,11 @@ class Index:
         }
         self._sizes = np.array([_size(entry) for entry in self.entries])
         self._preference = np.array([_PREFERENCE.get(one.role, 1) for one in self.entries])
-        self.holding: dict[str, list[int]] = defaultdict(list)
-        for place, entry in enumerate(self.entries):
-            for stem in entry.passage.stems:
-                self.holding[stem].append(place)
+        self._words = Words([entry.passage for entry in self.entries])
+
+    def holding(self, stem: str) -> list[int]:
+        """The passages that hold a word."""
+        return self._words.holding(stem)
 
     def with_exact(self, exact: Exact) -> list[int]:
         """The passages that hold an id, an address or a name in code."""
@@ -144,14 +147,7 @@ class Index:
 
     def with_value(self, said: Value) -> list[int]:
         """The passages from whose values a claim's value follows."""
-        known, numbers = self._values
-        is_near = np.isnan(numbers[:, 0]) | bool(said.parts)
-        for reading in said.readings:
-            own = np.abs([reading.value, reading.written])[:, None, None]
-            is_near |= (np.abs(numbers - own) <= 0.35 * own + 1).any((0, 2))
-            is_near |= reading.dimension.startswith(("temperature", "clock"))
-        found = (known[i][0] for i in np.flatnonzero(is_near) if said.follows_from(known[i][1]))
-        return list(dict.fromkeys(found))
+        return self._values.holding(said)
 
     def parents(self, place: int) -> list[int]:
         """The records that a passage is a part of, and the call that fetched it."""
@@ -189,7 +185,7 @@ class Index:
         fits = self._sizes.sum() <= ROOM
         # Of two passages that match alike, the shorter and the newer one is meant.
         prior = 0.01 * (np.linspace(0, 1, count) - self._sizes / ROOM) + 0.02
-        prior += 0 if fits else _MEANING * self._similarity(statement)
+        prior += 0 if fits else _MEANING * self._similarity(statement, holds @ weights)
         is_open = self._is_worth_reading.copy()
         chosen: list[int] = []
         floor, misses = 0.0, 0
@@ -272,30 +268,24 @@ class Index:
         return "".join(texts), [0, *accumulate(map(len, texts))]
 
     @cached_property
-    def _values(self) -> tuple[list[tuple[int, Value]], NDArray[np.float64]]:
-        """Each value by its passage, and its sizes to sift by. A date has none."""
-        known = [(p, value) for p, one in enumerate(self.entries) for value in one.passage.values]
-        sizes = [
-            [v.readings[0].written, v.readings[0].value, v.readings[-1].value]
-            if v.readings
-            else [math.nan] * 3
-            for _, v in known
-        ]
-        return known, np.abs(np.reshape(sizes, (-1, 3)))
+    def _values(self) -> Values:
+        return Values([entry.passage for entry in self.entries])
 
     @cached_property
-    def _vectors(self) -> tuple[list[int], NDArray[np.float32] | None]:
+    def _meanings(self) -> tuple[list[int], Meanings | None]:
         """A record is found by its values, and embedding it would add nothing."""
         prose = [place for place, entry in enumerate(self.entries) if not entry.passage.cells]
         if self._embedder is None or self._sizes[prose].sum() <= _EMBEDS_FROM:
             return [], None
-        return prose, self._embedder.embed([self.entries[place].passage.text for place in prose])
+        return prose, Meanings(
+            [self.entries[place].passage.text for place in prose], self._embedder
+        )
 
-    def _similarity(self, statement: str) -> NDArray[np.float64]:
+    def _similarity(self, statement: str, overlap: NDArray[np.float64]) -> NDArray[np.float64]:
         similarity = np.zeros(len(self.entries))
-        prose, vectors = self._vectors
-        if self._embedder and vectors is not None:
-            similarity[prose] = np.maximum(vectors @ self._embedder.embed([statement])[0] - 0.2, 0)
+        prose, meanings = self._meanings
+        if meanings:
+            similarity[prose] = np.maximum(meanings.nearness(statement, overlap[prose]) - 0.2, 0)
         return similarity
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 from halu_guard.schema.messages import Role, ToolCall
 from halu_guard.schema.report import Evidence, Origin
 from halu_guard.text.markdown import outside_reasoning
-from halu_guard.text.records import record_statements
+from halu_guard.text.trees import read_trees
 
 Form = Literal["text", "record"]
 # "earlier_turn" is what the assistant itself said before. A document is a "source" whether it
@@ -51,7 +51,7 @@ class Item:
     @cached_property
     def form(self) -> Form:
         """A record is a JSON object or array, or JSON Lines."""
-        return "record" if record_statements(self.text) else "text"
+        return "record" if read_trees(self.text) else "text"
 
     def evidence(self, start: int, end: int) -> Evidence:
         """`text[start:end]` as a report shows it, with its offsets in what the user gave."""

@@ -116,13 +116,13 @@ def match_claim(
     weights = dict.fromkeys(_stems(question[-300:]), asked)
     weights |= dict.fromkeys(_stems(context), _WEIGHT_OF_CONTEXT)
     weights |= dict.fromkeys(_stems(statement), 1.0)
-    terms += [(weight, index.holding.get(stem, [])) for stem, weight in weights.items()]
+    terms += [(weight, index.holding(stem)) for stem, weight in weights.items()]
     read = select(index, terms, statement)
     rest = (index.rest_of_record(read, places) for _, places in values)
     read += [place for place in dict.fromkeys(rest) if place is not None][:1]
     where = _Where(index, read)
     marks = [
-        (word.start, word.end, where.word(index.holding.get(word.stem, [])))
+        (word.start, word.end, where.word(index.holding(word.stem)))
         for word in find_words(statement)
         if word.content
     ]

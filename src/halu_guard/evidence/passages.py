@@ -1,22 +1,26 @@
 """Cut a text of the evidence into passages that can be read alone: sentences and whole records."""
 
 import re
+from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
-from functools import cached_property
+from functools import cache, cached_property, lru_cache, partial
 
+from halu_guard.schema.deadline import stop_if_late
 from halu_guard.text.grids import Grid, find_grids
 from halu_guard.text.sentences import Range, lines, sentences
 from halu_guard.text.spoken import spoken, spoken_field
 from halu_guard.text.trees import Node, key_words, read_trees
 from halu_guard.text.values import Value, find_values, in_english_notation
-from halu_guard.text.words import find_words, vocabulary
+from halu_guard.text.words import vocabulary
 
 _LONGEST = 300
 # A sentence this short is read with the next one.
 _SHORTEST = 14
 _LONG_TEXT = 200
+# Fields and headings up to this length recur from row to row.
+_REPEATS = 60
 _HEADING = re.compile(r"(?:\[\d+\] )?#{1,6} +(.{1,80})|(?:Title: ?)(.{1,80})")
 _ITEM = re.compile(r"[-*•] |\d{1,2}[.)] ")
 _NAMING_KEY = re.compile(
@@ -25,8 +29,10 @@ _NAMING_KEY = re.compile(
 _PLAIN_NUMBER = re.compile(r"-?\d{1,9}(?:\.\d+)?")
 _WRAPPERS = frozenset("attributes data properties result results fields output response".split())
 
+_repeated = lru_cache(4096)(find_values)
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, slots=True)
 class Cell:
     """A field of a record, at `start` to `end` of the text, with its key and value in words."""
 
@@ -63,10 +69,15 @@ class Passage:
         """All that is read."""
         return f"{self.heading}: {self.wording}" if self.heading else self.wording
 
-    @cached_property
+    @property
     def stems(self) -> set[str]:
         """The stems of its words."""
-        return vocabulary(find_words(self.text))
+        return vocabulary(self.text)
+
+    @cached_property
+    def hashes(self) -> bytes:
+        """Its stems in 8 bytes each, which is a tenth of their size. They hold in this process."""
+        return array("q", map(hash, self.stems)).tobytes()
 
     @cached_property
     def values(self) -> list[Value]:
@@ -74,7 +85,13 @@ class Passage:
         texts = [(cell.value, cell.key) for cell in self.cells] or [(self.wording, "")]
         # A column may be named by its year.
         texts += [(cell.key, "") for cell in self.cells if any(map(str.isdigit, cell.key))]
-        return [v for one in (*texts, (self.heading, "")) for v in find_values(*one, self.today)]
+        return [
+            value
+            for text, key in (*texts, (self.heading, ""))
+            for value in (_repeated if len(text) <= _REPEATS else find_values)(
+                text, key, self.today
+            )
+        ]
 
 
 def cut_passages(text: str, today: date | None = None, locale: str | None = None) -> list[Passage]:
@@ -102,6 +119,8 @@ class _Cutter:
     def __init__(self, text: str, today: date | None) -> None:
         self._text, self._today = text, today
         self._heading = ""
+        # Rows repeat their keys and many of their values, and so share them.
+        self._field, self._key = cache(partial(spoken_field, today=today)), cache(key_words)
 
     def prose(self, start: int, end: int) -> Iterator[Passage]:
         """Each sentence, under its heading, and an item of a list also under its lead-in."""
@@ -137,7 +156,7 @@ class _Cutter:
         keys = [key_words(key) for key in grid.header.cells]
         rows = [
             [
-                Cell(row.start, row.end, *spoken_field(key, value, self._today))
+                Cell(row.start, row.end, *self._field(key, value))
                 for key, value in zip(keys, row.cells, strict=True)
                 if value
             ]
@@ -174,7 +193,7 @@ class _Cutter:
             split = [self._split(row, "") for row in part.children]
             rows = _with_extremes([cells for cells, _ in split])
             for number, (row, (_, inner)) in enumerate(zip(rows, split, strict=True), 1):
-                key = key_words(part.children[number - 1].key)
+                key = self._key(part.children[number - 1].key)
                 name = f"{above} {key}".strip()
                 yield from self._with_parts(row, inner, name, parent, part.value_start)
 
@@ -184,18 +203,18 @@ class _Cutter:
         if is_long and self._text[node.value_start] in "\"'":
             return [], [(key, node)]
         if node.form == "scalar":
-            return [Cell(node.start, node.end, *spoken_field(key, node.value, self._today))], []
+            return [Cell(node.start, node.end, *self._field(key, node.value))], []
         if _is_table(node):
             size = Cell(node.start, node.end, key or "results", f"{len(node.children)} in all")
             return [size], [(key, node)]
         if node.form == "list" or not node.children:
-            said = (spoken_field(key, one.value, self._today)[1] for one in node.children)
+            said = (self._field(key, one.value)[1] for one in node.children)
             return [Cell(node.start, node.end, key or "results", ", ".join(said) or "none")], []
         cells: list[Cell] = []
         parts: list[tuple[str, Node]] = []
         prefix = "" if key in _WRAPPERS else " ".join(key.split()[-2:])
         for child in node.children:
-            name = key_words(child.key)
+            name = self._key(child.key)
             more = self._split(child, name if name.startswith(prefix) else f"{prefix} {name}")
             cells += more[0]
             parts += more[1]
@@ -205,6 +224,7 @@ class _Cutter:
         self, cells: Sequence[Cell], heading: str, parent: Passage | None, table: int | None
     ) -> Iterator[Passage]:
         """A record that is too long for one passage goes on under its first value."""
+        stop_if_late()
         runs: list[list[Cell]] = []
         size = _LONGEST
         for cell in cells:
@@ -244,8 +264,8 @@ def _is_table(node: Node) -> bool:
 def _with_extremes(rows: list[list[Cell]]) -> list[list[Cell]]:
     """Note the highest and the lowest number of each column, which no single row shows."""
     columns: dict[str, list[float]] = {}
-    for cell in (cell for row in rows for cell in row if not cell.is_name):
-        if _PLAIN_NUMBER.fullmatch(cell.value):
+    for cell in (cell for row in rows for cell in row):
+        if _PLAIN_NUMBER.fullmatch(cell.value) and not cell.is_name:
             columns.setdefault(cell.key, []).append(float(cell.value))
     notes = {}
     for key, column in columns.items():
@@ -254,9 +274,8 @@ def _with_extremes(rows: list[list[Cell]]) -> list[list[Cell]]:
                 notes[key, extreme] = note
 
     def noted(cell: Cell) -> Cell:
-        is_number = _PLAIN_NUMBER.fullmatch(cell.value)
-        return (
-            replace(cell, note=notes.get((cell.key, float(cell.value)), "")) if is_number else cell
-        )
+        is_number = cell.key in columns and _PLAIN_NUMBER.fullmatch(cell.value)
+        note = notes.get((cell.key, float(cell.value))) if is_number else None
+        return replace(cell, note=note) if note else cell
 
     return [list(map(noted, row)) for row in rows]

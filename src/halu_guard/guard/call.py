@@ -21,6 +21,8 @@ from halu_guard.guard.tracing import CallTrace
 from halu_guard.schema.errors import InputError
 from halu_guard.schema.workers import Result, in_worker
 
+_NOTHING_RETRIEVED = Check("", {"prompt": "What do the sources say?", "sources": []})
+
 # One attempt: its tokens as they come, and last the whole.
 Writing = Generator[Token | Draft[Payload], None, None]
 AsyncWriting = AsyncGenerator[Token | Draft[Payload], None]
@@ -79,9 +81,9 @@ class GuardedCall(Generic[Payload]):
         return self._machine.is_retrying_calls
 
     def expect(self, known: Known | None) -> None:
-        """Prepare what the reply will be checked against; with None, only the models."""
+        """Prepare what the reply will be checked against; with None, the models for sources."""
         if known is None:
-            self._lookahead.submit(self._policy.detector.load)
+            self._lookahead.submit(partial(prepare, _NOTHING_RETRIEVED, self._policy.detector))
         elif known != self._known:
             self._known = known
             self._lookahead.submit(partial(prepare, Check("", known), self._policy.detector))

@@ -67,7 +67,7 @@ def _ranked(index: Index, matches: Sequence[Match]) -> list[int]:
     words = find_words(f"{matches[0].context} {matches[0].statement}")
     weights: dict[int, float] = {}
     for stem in sorted({word.stem for word in words if word.content}):
-        holding = index.holding.get(stem, [])
+        holding = index.holding(stem)
         for place in holding:
             weights[place] = weights.get(place, 0) + math.log1p(len(index.entries) / len(holding))
     read = [place for match in matches for place in match.read]

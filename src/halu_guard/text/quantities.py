@@ -60,7 +60,7 @@ _HEDGE = re.compile(
 _RANGE_JOINT = re.compile(r" ?(?:-|–|to|and|or) ?", re.I)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Quantity:
     """`value` is in the base unit of `dimension`, and `step` is the last place that was written.
 

@@ -32,7 +32,7 @@ _CONSTANTS = {"true": True, "false": False}
 _MAX_DEPTH = 200
 
 
-@dataclass
+@dataclass(slots=True)
 class Node:
     """A value at `value_start` to `end`. Its key, if it has one, opens at `start`.
 

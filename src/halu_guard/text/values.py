@@ -35,7 +35,7 @@ _JOINS_DAYS = re.compile(r" ?(?:-|–|to|through|until|and|or) ?(?:the )?")
 _JOINS_DURATION = re.compile(r",? ?(?:and )?")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Value:
     """An amount, a time or a date. A date has `parts`; anything else has `readings`, best first."""
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib import metadata
+from operator import add
 
 import snowballstemmer
 
@@ -18,7 +19,9 @@ _STOP_WORDS = runpy.run_path(
 )["STOP_WORDS"]
 
 # A Chinese character is a word of its own; combining marks stay with their letter.
-_WORD = re.compile(r"[\u3400-\u9fff]|(?:[^\W_\u3400-\u9fff][\u0300-\u036f]*)+(?:['’][a-z]{1,2}\b)?")
+_WORD = re.compile(
+    r"(?:[^\W_\u3400-\u9fff]++[\u0300-\u036f]*+)++(?:['’][a-z]{1,2}\b)?|[\u3400-\u9fff]"
+)
 _JOINT = re.compile(r"(?<=[^\s_])_(?=[^\s_])")
 _SPLIT_CONTRACTION = re.compile(r"(?<=\w) ['’] (?=(?:m|s|t|re|ve|ll|d)\b)")
 _SIGNS = str.maketrans("\u2010\u2011\u00a0\u202f\u2009", "--   ")
@@ -29,7 +32,7 @@ _NEGATIONS = frozenset(
 _CHINESE_PARTICLES = frozenset("的了是在和与及也就都而着之于为这那它他她我你您们吗呢吧啊")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Word:
     """A word is `content` unless it is a stop word or a number."""
 
@@ -48,7 +51,9 @@ def find_words(text: str) -> list[Word]:
 
 def stems(text: str) -> frozenset[str]:
     """The stems of content words and numbers."""
-    return frozenset(w.stem for w in find_words(text) if w.content or w.stem[:1].isdigit())
+    stop_if_late()
+    described = (_describe(word[:40]) for word in set(_WORD.findall(text)))
+    return frozenset(stem for stem, content, _ in described if content or stem[:1].isdigit())
 
 
 def spaced(text: str) -> str:
@@ -84,6 +89,12 @@ def ngrams(words: Sequence[Word], size: int) -> set[tuple[str, ...]]:
     return set(zip(*(found[shift:] for shift in range(size)), strict=False))
 
 
-def vocabulary(words: Sequence[Word]) -> set[str]:
+def vocabulary(text: str) -> set[str]:
     """The stems, and each two in a row written as one, so that "Wi-Fi" meets "wifi"."""
-    return {word.stem for word in words} | {a + b for a, b in ngrams(words, 2)}
+    stop_if_late()
+    # A record's numbers are all different, and would push the words out of the cache.
+    found = [
+        word[:40] if word.isdigit() and word.isascii() else _describe(word[:40])[0]
+        for word in _WORD.findall(text)
+    ]
+    return {*found, *map(add, found, found[1:])}

@@ -80,6 +80,6 @@ def _prepare(
         if words := find_words(statement.wording):
             quantities = find_quantities(statement.wording)
             quantities += weekdays_spanned(statement.wording, quantities)
-            passages.append(Passage(statement, words, vocabulary(words), quantities))
+            passages.append(Passage(statement, words, vocabulary(statement.wording), quantities))
     wordings = [passage.statement.wording for passage in passages]
     return passages, embedder.embed(wordings)

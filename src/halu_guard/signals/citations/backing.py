@@ -124,7 +124,7 @@ class Backings:
 
     @cached_property
     def _stems(self) -> dict[Citable, set[str]]:
-        return {one: vocabulary(find_words(one.text)) for one in self._catalogue.listed}
+        return {one: vocabulary(one.text) for one in self._catalogue.listed}
 
     @cached_property
     def _conversation(self) -> list[Item]:

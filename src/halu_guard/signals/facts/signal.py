@@ -37,4 +37,4 @@ def _shares_a_word(judged: Judged) -> bool:
     match, entries = judged.match, judged.index.entries
     fact = next(entries[place] for place in match.read if entries[place].role == "fact")
     words = find_words(f"{match.context} {match.statement}")
-    return any(word.content and word.stem in fact.passage.stems for word in words)
+    return not fact.passage.stems.isdisjoint(word.stem for word in words if word.content)

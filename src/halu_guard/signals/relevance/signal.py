@@ -1,6 +1,7 @@
 """Does a reply address what was asked?"""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from halu_guard.annotate.analysis import Analysis
@@ -18,7 +19,6 @@ from halu_guard.text.words import spaced
 _RECENT_TURNS = 4
 _NLI_CHARACTERS = 300
 _NEAR = 0.25
-_FOR_THE_HEAD = ("to_question", "to_recent", "new_words", "question_length")
 _GIVEN = ("source", "tool_result", "system", "fact")
 
 
@@ -26,11 +26,16 @@ _GIVEN = ("source", "tool_result", "system", "fact")
 class RelevanceReading(Reading):
     """Relevance is a matter of the whole reply, so `features` are not per claim.
 
-    The dialogue network reads those, and the head reads `inputs`.
+    The head reads `inputs`.
     """
 
-    features: dict[str, float] = field(default_factory=dict)
     inputs: dict[str, float] = field(default_factory=dict)
+    describe: Callable[[], dict[str, float]] = dict
+
+    @property
+    def features(self) -> dict[str, float]:
+        """They go through every record, so they wait until the dialogue network reads them."""
+        return self.describe()
 
 
 class Relevance:
@@ -41,7 +46,7 @@ class Relevance:
 
     def read(self, analysis: Analysis) -> RelevanceReading | None:
         """A value is the cosine similarity to the user's last turn."""
-        response, evidence = analysis.answer, analysis.evidence
+        evidence = analysis.evidence
         if not any(turn.role == "user" for turn in evidence.turns):
             return None
         turns = [turn for turn in evidence.turns if turn.role != "system"]
@@ -50,40 +55,47 @@ class Relevance:
         question = next(node for node in reversed(earlier) if node.turn.role == "user")
         recent = earlier[-_RECENT_TURNS:]
         asked, text = question.content, question.turn.text
-        features = _nearness(reply.content, asked, [node.content for node in (*recent, question)])
-        features |= _swaps(evidence, reply, question, recent)
+        nearness = _nearness(reply.content, asked, [node.content for node in (*recent, question)])
+        cited = question.turn.evidence(max(len(text) - _NLI_CHARACTERS, 0), len(text))
+        return RelevanceReading(
+            [Finding(float(v @ asked.vector), evidence=[cited]) for v in reply.content.vectors],
+            nearness["to_question"],
+            inputs=nearness | _circumstances(analysis, reply.content, question, recent),
+            describe=lambda: nearness | self._for_network(analysis, reply, question, recent),
+        )
+
+    def _for_network(
+        self, analysis: Analysis, reply: Node, question: Node, recent: list[Node]
+    ) -> dict[str, float]:
+        asked, text = question.content, question.turn.text
+        features = _details(reply.content, asked, [node.content for node in (*recent, question)])
+        features |= _swaps(analysis.evidence, reply, question, recent)
         features |= {
             "is_asked": any(
                 expresses(text[said.start : said.end], "request") for said in asked.said
             ),
             "is_short_answer": any(claim.question for claim in analysis.claims),
         }
-        # Only the dialogue network reads this pass, and it has no say beside sources.
+        # The network has no say beside sources.
         if not _has_sources(analysis):
             (inference,) = self._nli.judge(
-                [(spaced(text[-_NLI_CHARACTERS:]), spaced(response[:_NLI_CHARACTERS]))]
+                [(spaced(text[-_NLI_CHARACTERS:]), spaced(analysis.answer[:_NLI_CHARACTERS]))]
             )
             features["entailment"] = logit(inference.entailment)
             features["contradiction"] = logit(inference.contradiction)
-        cited = question.turn.evidence(max(len(text) - _NLI_CHARACTERS, 0), len(text))
-        return RelevanceReading(
-            [Finding(float(v @ asked.vector), evidence=[cited]) for v in reply.content.vectors],
-            features["to_question"],
-            features={name: float(value) for name, value in features.items()},
-            inputs={name: features[name] for name in _FOR_THE_HEAD}
-            | _circumstances(analysis, reply.content, question, recent),
-        )
+        return {name: float(value) for name, value in features.items()}
 
 
 def _circumstances(
     analysis: Analysis, reply: Content, question: Node, recent: list[Node]
 ) -> dict[str, float]:
     """Signs that a reply which is far from the question fits it all the same."""
+    spoken = [node.content for node in reversed(recent) if node.turn.role != "tool"]
     features: dict[str, float] = {
         "open_ended": expresses(question.turn.text, "open_ended"),
         "declines": expresses(analysis.answer, "refusal"),
         # "Describe it." leaves the topic to something that the conversation does not hold.
-        "has_topic": any(said.nouns or said.names for node in recent for said in node.content.said),
+        "has_topic": any(said.nouns or said.names for one in spoken for said in one.said),
         "has_sources": _has_sources(analysis),
         # "Key points?" is answered in the words of the sources, not in those of the question.
         "drawn_from_sources": _drawn(analysis, reply),
@@ -100,7 +112,7 @@ def _drawn(analysis: Analysis, reply: Content) -> float:
     given = [item for item in analysis.evidence.items if item.standing in _GIVEN]
     index = analysis.judged[0].index if analysis.judged else Index(given)
     held = sum(
-        any(index.entries[place].item.standing in _GIVEN for place in index.holding.get(stem, ()))
+        any(index.entries[place].item.standing in _GIVEN for place in index.holding(stem))
         for stem in reply.stems
     )
     return held / (len(reply.stems) + 1)
@@ -108,20 +120,24 @@ def _drawn(analysis: Analysis, reply: Content) -> float:
 
 def _nearness(reply: Content, asked: Content, recent: list[Content]) -> dict[str, float]:
     vectors = [reply.vector, *reply.vectors]
-    to_recent = max(float(vector @ other.vector) for vector in vectors for other in recent)
-    heard = frozenset[str]().union(*(other.stems for other in recent))
     return {
         "to_question": float(reply.vector @ asked.vector),
+        "to_recent": max(float(vector @ other.vector) for vector in vectors for other in recent),
+        "new_words": math.log1p(len(reply.stems.difference(*(other.stems for other in recent)))),
+        "question_length": math.log1p(min(len(asked.stems), 12)),
+    }
+
+
+def _details(reply: Content, asked: Content, recent: list[Content]) -> dict[str, float]:
+    vectors = [reply.vector, *reply.vectors]
+    return {
         "best_to_question": max(
             float(a @ b) for a in vectors for b in (asked.vector, *asked.vectors)
         ),
-        "to_recent": to_recent,
-        "far_from_all": max(1 - to_recent / _NEAR, 0),
+        "far_from_all": max(1 - _nearness(reply, asked, recent)["to_recent"] / _NEAR, 0),
         "question_covered": len(reply.stems & asked.stems) / max(len(asked.stems), 1),
         "shares_with_question": bool(reply.stems & asked.stems),
-        "shares_with_recent": bool(reply.stems & heard),
-        "new_words": math.log1p(len(reply.stems - heard)),
-        "question_length": math.log1p(min(len(asked.stems), 12)),
+        "shares_with_recent": any(reply.stems & other.stems for other in recent),
         "reply_length": math.log1p(min(len(reply.stems), 30)),
         "is_personal": any("speaker" in said.persons for said in reply.said),
     }
