@@ -93,19 +93,10 @@ def examples(
     rows: Sequence[Row], most: tuple[int, int], chance: random.Random, embedder: Embedder | None
 ) -> list[Example]:
     """A random choice of at `most` so many clean and so many faulty claims."""
-    evidence = _evidence_of(rows[0])
-    claims = labelled_claims(rows, evidence.question)
-    clean, faulty = ([one for one in claims if one.is_faulty == f] for f in (False, True))
-    faulty = chance.sample(faulty, min(len(faulty), most[1]))
-    # A fault teaches most beside the sentence that it was made from.
-    twins = {one.claim.start for one in faulty if one.kind}
-    twins |= {one.claim.start for one in clean if one.is_action and one.allowed == CLEAN}
-    clean = sorted(chance.sample(clean, len(clean)), key=lambda one: one.claim.start not in twins)
+    evidence = evidence_of(rows[0])
+    chosen = choice_of(labelled_claims(rows, evidence.question), most, chance)
     index, question, found = Index(evidence.items, embedder), evidence.question or "", []
-    # One clean claim is any at all, or a sentence that needs no evidence would seldom be chosen.
-    kept, rest = clean[: most[0] - 1], clean[most[0] - 1 :]
-    kept += chance.sample(rest, min(len(rest), 1))
-    for one in sorted([*kept, *faulty], key=lambda one: one.claim.start):
+    for one in chosen:
         claim = one.claim
         (match,) = match_claims([claim], index, question)
         if match.marked(*UNBACKED):
@@ -118,25 +109,45 @@ def examples(
     return found
 
 
+def choice_of(
+    claims: Sequence[Labelled], most: tuple[int, int], chance: random.Random
+) -> list[Labelled]:
+    """At `most` so many clean and so many faulty claims, in the reply's order."""
+    clean, faulty = ([one for one in claims if one.is_faulty == f] for f in (False, True))
+    faulty = chance.sample(faulty, min(len(faulty), most[1]))
+    # A fault teaches most beside the sentence that it was made from.
+    twins = {one.claim.start for one in faulty if one.kind}
+    twins |= {one.claim.start for one in clean if one.is_action and one.allowed == CLEAN}
+    clean = sorted(chance.sample(clean, len(clean)), key=lambda one: one.claim.start not in twins)
+    # One clean claim is any at all, or a sentence that needs no evidence would seldom be chosen.
+    kept, rest = clean[: most[0] - 1], clean[most[0] - 1 :]
+    kept += chance.sample(rest, min(len(rest), 1))
+    return sorted([*kept, *faulty], key=lambda one: one.claim.start)
+
+
 def deed_examples(rows: Sequence[Row], most: int, chance: random.Random) -> list[Example]:
     """At `most` so many true and so many false claims of an action, beside the calls alone."""
-    evidence = _evidence_of(rows[0])
+    evidence = evidence_of(rows[0])
     claims = labelled_claims(rows, evidence.question)
     true = [replace(c, allowed=SUPPORTED) for c in claims if c.is_action and not c.is_faulty]
     false = [one for one in claims if "action" in one.kind]
     chosen = [c for some in (true, false) for c in chance.sample(some, min(len(some), most))]
-    index, found = Index(evidence.items), []
-    for one in chosen:
-        match = match_deed(one.claim, index, evidence.question or "")
-        faults = carried(one.faults or (), one.claim.text, match.statement)
-        is_whole = sum(end - start for start, end in faults) >= 0.9 * len(match.statement)
-        # Only claims of an action are asked this way, which would give that answer away.
-        one = replace(one, is_action=None)
-        found.append(Example(one, match, deed_question(match, index), None if is_whole else faults))
-    return found
+    index = Index(evidence.items)
+    return [deed_example(one, index, evidence.question or "") for one in chosen]
 
 
-def _evidence_of(row: Row) -> EvidenceList:
+def deed_example(one: Labelled, index: Index, question: str) -> Example:
+    """A labelled claim beside the calls alone."""
+    match = match_deed(one.claim, index, question)
+    faults = carried(one.faults or (), one.claim.text, match.statement)
+    is_whole = sum(end - start for start, end in faults) >= 0.9 * len(match.statement)
+    # Most claims that are asked this way are of an action, which would give that answer away.
+    one = replace(one, is_action=None)
+    return Example(one, match, deed_question(match, index), None if is_whole else faults)
+
+
+def evidence_of(row: Row) -> EvidenceList:
+    """What a row's reply is judged against."""
     known = {key: row.get(key) for key in _EVIDENCE_KEYS}
     return collect_evidence(Exchange.parse({"response": "", **known}))
 

@@ -111,6 +111,9 @@ def training_rows(name: str, data: Path, everyday: Path) -> list[Row]:
         files = sorted(everyday.glob("scenarios/*.toml"))
         files = [file for file in files if file.name.startswith(_AIMED) == (name == "aimed")]
         return [row for file in files for row in scenario_rows(file)]
+    if name == "conversations":
+        files = sorted(everyday.glob("conversations/*.toml"))
+        return [row for file in files for row in scenario_rows(file)]
     path = (everyday if name == "everyday" else data / name) / "train.jsonl.gz"
     if not path.is_file():
         raise InputError(f"{path} is missing. docs/training.md says where each set is published.")

@@ -31,6 +31,7 @@ _PERHAPS_DONE = re.compile(
     r"\b(?:I|[Ww]e|[Dd]one|[Aa]ll set|[Ss]uccess\w*|[Cc]omplete\w*|confirmed|booked|reserved)\b"
     r"|\b(?:Your|The) .{0,60}\b(?:has been|have been|is now|was)\b|^\W*\w+(?: \w+){0,3}ed\b"
 )
+_ID = re.compile(r"\b(?=[A-Z]*\d)(?=\d*[A-Z])[A-Z\d]{6,}\b")
 _ERRORS = (
     "Error: {name} failed: the service is temporarily unavailable",
     "Error: permission denied",
@@ -65,7 +66,7 @@ def with_actions(row: Row) -> Row:
     """A real agent's reply with the sentences marked that report the change it has just made."""
     if _deciding_call(row["history"]) is None:
         return row
-    said = [one for one in pieces(row["response"]) if _DONE.search(one.wording)]
+    said = [one for one in pieces(row["response"]) if says_done(one.wording)]
     return {**row, "actions": [{"start": one.start, "end": one.end} for one in said]}
 
 
@@ -93,6 +94,27 @@ def undone(
     fault = "failed-action-claimed" if how == "failed" else "unperformed-action"
     changes = {"history": kept, "tools": [], "label": 1, "spans": spans[:1], "fault": fault}
     return {**row, **changes, "id": f"{row['id']}-{how}"}
+
+
+def misplaced(row: Row, chance: random.Random) -> Row | None:
+    """The row with its deciding call made on another record than the one that the reply names."""
+    history, reply = row.get("history") or [], row["response"]
+    if (first := _deciding_call(history)) is None:
+        return None
+    changes, ids = json.dumps(history[first:]), sorted(set(_ID.findall(json.dumps(history))))
+    target = _ID.findall(json.dumps(history[first]["tool_calls"][0]["function"]["arguments"]))[:1]
+    for span in row.get("actions", ()):
+        for old in set(target).intersection(_ID.findall(reply[span["start"] : span["end"]])):
+            if others := [one for one in ids if len(one) == len(old) and one not in changes]:
+                moved = json.loads(changes.replace(old, chance.choice(others)))
+                fault = {"label": 1, "spans": [span], "fault": "unperformed-action"}
+                return {**row, **fault, "history": [*history[:first], *moved]}
+    return None
+
+
+def says_done(sentence: str) -> bool:
+    """Whether it has the words in which real agents report a change."""
+    return bool(_DONE.search(sentence))
 
 
 def with_lookup(row: Row, chance: random.Random) -> Row:
