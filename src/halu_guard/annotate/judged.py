@@ -14,7 +14,7 @@ from halu_guard.evidence.items import EvidenceList
 from halu_guard.evidence.matching import Mark, Match, match_claim
 from halu_guard.evidence.questions import for_plain_model, question_of
 from halu_guard.models.bundle import Models
-from halu_guard.models.judge import Judge, Judgement
+from halu_guard.models.judge import Judgement
 from halu_guard.schema.exchange import Exchange
 from halu_guard.text.citations import KIND_OF_SOURCE
 from halu_guard.text.exact import find_exact, keyword_arguments
@@ -29,6 +29,8 @@ _NEEDS_NONE = 0.8
 # A greeting or an honest refusal is left out unless the judge doubts it this much.
 _DOUBTED = 0.4
 _ACTS = 0.5
+# The judge of the conversation says for itself what is an action, so it is asked sooner.
+_MAY_ACT = 0.02
 _EARLIER_VALUES = 40
 _FIRST_PERSON = re.compile(r"\bI\b")
 _SOURCE = re.compile(rf"\b{KIND_OF_SOURCE}\b", re.I)
@@ -97,7 +99,7 @@ def judge_claims(
     ]
     knows_results = all(one.is_attached for one in evidence.unread if one.is_current)
     if evidence.has_tools and knows_results and models.has_trained_judge:
-        judged = _with_deeds(judged, question, models.judges[0])
+        judged = _with_deeds(judged, question, models)
     judged = [
         one
         for one in judged
@@ -128,13 +130,15 @@ def match_deed(claim: Claim, index: Index, question: str) -> Match:
     return match_claim(index, *said, question, select=select_calls)
 
 
-def _with_deeds(judged: Sequence[Judged], question: str, judge: Judge) -> list[Judged]:
-    acting = [one for one in judged if one.judgement and (one.judgement.action or 0) >= _ACTS]
+def _with_deeds(judged: Sequence[Judged], question: str, models: Models) -> list[Judged]:
+    judge, least = (models.deed_judge, _MAY_ACT) if models.deed_judge else (models.judges[0], _ACTS)
+    acting = [one for one in judged if one.judgement and (one.judgement.action or 0) >= least]
     matches = [match_deed(one.claim, one.index, question) for one in acting]
     asked = [deed_question(match, one.index) for one, match in zip(acting, matches, strict=True)]
     deeds = {
         one.claim: Judged(one.claim, one.index, match, judgement)
         for one, match, judgement in zip(acting, matches, judge.judge(asked), strict=True)
+        if judgement.needs_no_evidence < _ACTS
     }
     return [replace(one, deed=deeds.get(one.claim)) for one in judged]
 

@@ -12,8 +12,9 @@ from torch import Tensor
 
 SHIPPED = Path(__file__).with_name("adapters")
 
-# The trained judge, and the adapter with which a smaller model compares samples.
-Job = Literal["judge", "samples"]
+# The judge of sources, the judge of the conversation's turns and calls, and the adapter with which
+# a smaller model compares samples.
+Job = Literal["judge", "turns", "samples"]
 
 
 @dataclass(frozen=True, eq=False)

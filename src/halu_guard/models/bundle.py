@@ -85,7 +85,7 @@ class Models:
     def with_judge(self) -> "Models":
         """The same with `nli` as the judge, for a preset that has none."""
         other = copy.copy(self)
-        other.judges = [self.history_judge or Judge(self.nli, self._cache)]
+        other.judges = [self._nli_as_judge]
         return other
 
     def load(self, wanted: Collection[Loadable | None]) -> None:
@@ -122,9 +122,12 @@ class Models:
         self.judges = [
             Judge(self.nli_model(name), self._cache, adapter_of("judge", name)) for name in judges
         ]
-        # It shares the weights of `nli`, so `fast` has it too.
-        trained = adapter_of("judge", self.settings.nli)
-        self.history_judge = Judge(self.nli, self._cache, trained) if trained else None
+        # These share the weights of `nli`, so `fast` has them too.
+        self._nli_as_judge = Judge(self.nli, self._cache, adapter_of("judge", self.settings.nli))
+        on_turns = adapter_of("turns", self.settings.nli)
+        self.history_judge = Judge(self.nli, self._cache, on_turns) if on_turns else None
+        on_calls = adapter_of("turns", judges[0]) if judges else None
+        self.deed_judge = on_calls and Judge(self.nli_model(judges[0]), self._cache, on_calls)
         # A second model helps with samples by seeing them otherwise, so it has no adapter.
         first, *others = sample_judges
         adapted = self.nli_model(first, adapter_of("samples", first))

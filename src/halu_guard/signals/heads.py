@@ -84,12 +84,8 @@ class PlainHead(Stored):
 
 
 class JudgedHead(Stored):
-    """Reads the answer of the trained judge whose digest is `judge`, or is `portable` without it.
-
-    `plain` is for a conflict that the pair head finds, and `faint` for one that it does not.
-    """
+    """`full` reads the answer of the judge whose digest is `judge`, and `portable` does without."""
 
     judge: str
-    plain: Logistic
-    faint: Logistic
+    full: Logistic
     portable: Logistic

@@ -16,6 +16,7 @@ from halu_guard.training.intents.fitting import train_intents
 from halu_guard.training.judge.course import Progress, train_judge
 from halu_guard.training.judge.head import Read, read_rows
 from halu_guard.training.judge.mix import FOR_THE_HEAD, held_out_rows
+from halu_guard.training.judge.turns import train_turn_judge
 from halu_guard.training.recipe import DIAHALU, TrainingSet
 from halu_guard.training.rows import Row, parse_row
 from halu_guard.training.sample_adapter import train_sample_adapters
@@ -52,7 +53,8 @@ def rebuild(
         weights = with_relevance_head(weights, data, everyday, models, progress)
     if models.judges or models.history_judge:
         judge = train_judge(data, everyday, folder, models, progress)
-        models = models.with_adapters({"judge": judge})
+        turns = train_turn_judge(judge, data, everyday, folder, models, progress)
+        models = models.with_adapters({"judge": judge, "turns": turns})
     weights = with_conflict_head(weights, data, everyday, models, progress)
 
     def rows_of(counts: Mapping[str, int]) -> dict[str, list[Row]]:

@@ -31,6 +31,8 @@ SIGNAL = BuiltIn(
     rank=0,
     replies="with sources",
     compares="sources",
-    models=lambda models: [*models.judges, models.embedder] if models.judges else [],
+    models=lambda models: (
+        [*models.judges, models.deed_judge, models.embedder] if models.judges else []
+    ),
     depends_on=("judges", "embedder", "language"),
 )

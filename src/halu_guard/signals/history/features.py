@@ -19,13 +19,10 @@ def claim_features(
     """`conflict` is the pair head's score of `worst`."""
     odds = max(logit(conflict), _NO_PAIR) if worst else _NO_PAIR
     features = {"pair": odds} | (worst.circumstances if worst else {})
-    # On what speakers say of themselves the pair head is the better of the two.
     on_speaker = worst.features["both_on_speaker"] if worst else 0.0
     features |= {"on_speaker": on_speaker, "pair_on_speaker": on_speaker * odds}
     if judgement:
-        denied = logit(judgement.contradicted)
-        features |= {"denied": denied, "denied_on_speaker": on_speaker * denied}
-        features["backed"] = logit(judgement.supported)
+        features |= {"fault": logit(judgement.doubt), "denied": logit(judgement.contradicted)}
     return features
 
 

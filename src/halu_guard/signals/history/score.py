@@ -26,15 +26,12 @@ def score(reading: Reading, scoring: Scoring) -> Part | None:
         if scoring.on_sources and scoring.on_sources.claims[place].backed:
             pairs = [pair for pair in pairs if pair.witness.role in ("user", "system")]
         worst, conflict = worst_pair(pairs, first.model)
-        is_plain, value = conflict >= PLAIN, 0.0
+        value = 0.0
         if fits and finding.judgement:
-            form = second.plain if is_plain else second.faint
-            value = form(claim_features(worst, conflict, finding.judgement))
+            value = second.full(claim_features(worst, conflict, finding.judgement))
         elif worst and not fits:
             value = second.portable(claim_features(worst, conflict, None))
-        if worst and is_plain and _is_flat_denial(worst):
-            value = max(value, second.portable(claim_features(worst, conflict, None)))
-        claims.append(_verdict(finding, value, worst, is_plain=is_plain))
+        claims.append(_verdict(finding, value, worst, is_plain=conflict >= PLAIN))
     highest = max(claim.score for claim in claims)
     is_portable = not fits and any(claim.score for claim in claims)
     return Part(highest, claims, trained_with=first.trained_with, is_portable=is_portable)
@@ -46,26 +43,18 @@ def worst_pair(pairs: list[Pair], head: Logistic) -> tuple[Pair | None, float]:
     return max(scored, key=lambda one: one[1]) if scored else (None, 0.0)
 
 
-def _is_flat_denial(pair: Pair) -> bool:
-    """The same words with the opposite sign. The judge often takes that for mere silence."""
-    return bool(pair.features["negation_differs"]) and pair.features["shared_of_claim"] == 1
-
-
 def _verdict(
     finding: HistoryFinding, value: float, worst: Pair | None, *, is_plain: bool
 ) -> ClaimVerdict:
     """A conflict that `is_plain` is shown as its pair, and another as the judge saw it."""
-    # The assistant's own earlier word proves nothing, and a wish is not its fulfilment.
-    backers = [
-        pair.witness.evidence
-        for pair in finding.pairs
-        if pair.backs and pair.witness.role != "assistant" and not pair.witness.is_wish
-    ]
-    is_doubted = finding.judgement is not None and finding.judgement.supported < _LIKELY
+    backers = [one.witness.evidence for one in finding.pairs if one.backs and one.witness.can_back]
+    answer = finding.judgement
+    is_doubted = answer is not None and answer.supported < _LIKELY
     support = [] if is_doubted or value >= _SUPPORTED_BELOW else backers
     kind: Kind = finding.kind or "incoherence"
     spans, evidence = finding.spans, finding.evidence
-    if worst and (is_plain or not evidence):
+    is_invented = answer is not None and answer.unsupported > answer.contradicted
+    if worst and (is_plain or not (evidence or is_invented)):
         kind = "contradicts_source" if worst.witness.role in ("system", "tool") else "incoherence"
         spans, evidence = worst.spans or spans, [worst.witness.evidence]
     return ClaimVerdict(value, kind, bool(support), spans, evidence, support)

@@ -9,10 +9,10 @@ from halu_guard.annotate.judged import Judged
 from halu_guard.annotate.turns import Node, Said
 from halu_guard.models.judge import Judge, Judgement
 from halu_guard.models.nli import Inference, NliModel
-from halu_guard.schema.report import Kind, Notice, Span
+from halu_guard.schema.report import Evidence, Kind, Notice, Span
 from halu_guard.signals.base import Finding, Reading
 from halu_guard.signals.history.features import circumstances
-from halu_guard.signals.history.judging import CONFLICT, denying, judge_against_turns
+from halu_guard.signals.history.judging import denying, judge_against_turns
 from halu_guard.signals.history.pairs import Pair, clashing, pair_features
 from halu_guard.signals.history.witnesses import Past, Witness, only_asks
 from halu_guard.text.quantities import find_quantities
@@ -22,15 +22,22 @@ from halu_guard.text.words import find_words, spaced
 # of themselves is not: it is terse, and leans on the sentences around it.
 _SECOND_LOOK = 0.05
 _CONTEXT_CHARACTERS = 240
+_SUSPECT = 0.05
 _DENIED = 0.3
+_BACKED = 0.5
+_CONFLICT = 0.5
 
 
 @dataclass(frozen=True)
 class HistoryFinding(Finding):
-    """`kind` and `evidence` are set where the judge alone finds the claim denied."""
+    """`kind` and `evidence` are set where the judge alone finds the claim denied.
+
+    `read` are the passages that the judge read, best first.
+    """
 
     pairs: list[Pair] = field(default_factory=list)
     judgement: Judgement | None = None
+    read: list[Evidence] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -48,7 +55,7 @@ class History:
         self._judge = judge
 
     def read(self, analysis: Analysis) -> HistoryReading | None:
-        """A value is the strongest contradiction by one earlier statement."""
+        """A value is the judge's doubt, or else the strongest contradiction by one statement."""
         if not analysis.evidence.turns:
             return None
         findings = [self._finding(*one) for one in self.compare(analysis)]
@@ -63,44 +70,50 @@ class History:
         return HistoryReading(list(findings), highest, warnings, digest)
 
     def compare(self, analysis: Analysis) -> list[tuple[list[Pair], Judged | None]]:
-        """Each claim's pairs, and what the judge makes of it."""
-        pairs = self._pairs(analysis)
-        if pairs is None:
-            return [([], None) for _ in analysis.claims]
-        if self._judge is None or analysis.has_trained_judge:
-            return [(own, None) for own in pairs]
-        return list(zip(pairs, judge_against_turns(analysis, pairs, self._judge), strict=True))
+        """Each claim's pairs, and what the judge makes of it.
 
-    def _pairs(self, analysis: Analysis) -> list[list[Pair]] | None:
-        """None if nothing was stated before."""
-        turns = analysis.evidence.turns
-        if len(turns) == 1 and only_asks(turns[0]):
-            return None
-        nodes = analysis.nodes
-        earlier = [
-            (place, node)
-            for place, node in enumerate(nodes[:-1])
-            if node.content.said and not (node.turn.role == "tool" and node.turn.is_current)
+        Whichever of the two costs less reads first, and the other only what is in doubt.
+        """
+        past = _past(analysis)
+        if past is None:
+            return [([], None) for _ in analysis.claims]
+        reply = analysis.nodes[-1].content
+        claims = list(zip(reply.said, reply.vectors, strict=True))
+        found = [past.witnesses(*claim) for claim in claims]
+        if self._judge is None or analysis.has_trained_judge:
+            return [(own, None) for own in self._pairs(analysis, found)]
+        if analysis.evidence.has_sources:
+            pairs = self._pairs(analysis, found)
+            wanted = [any(pair.is_suspect for pair in own) for own in pairs]
+            return list(zip(pairs, judge_against_turns(analysis, wanted, self._judge), strict=True))
+        wanted = [
+            bool(some or said.persons) or past.may_bind(vector)
+            for (said, vector), some in zip(claims, found, strict=True)
         ]
-        if not earlier:
-            return None
-        past, reply = Past(earlier), nodes[-1].content
-        found = [past.witnesses(*claim) for claim in zip(reply.said, reply.vectors, strict=True)]
+        judged = judge_against_turns(analysis, wanted, self._judge)
+        heard = list(map(_worth_hearing, reply.said, found, judged))
+        return list(zip(self._pairs(analysis, heard), judged, strict=True))
+
+    def _pairs(self, analysis: Analysis, found: list[list[Witness]]) -> list[list[Pair]]:
+        nodes = analysis.nodes
         views = self._views(nodes[-1], found)
         return [
             _compared(*one, nodes, is_retry=analysis.exchange.is_retry)
-            for one in zip(analysis.claims, reply.said, found, views, strict=True)
+            for one in zip(analysis.claims, nodes[-1].content.said, found, views, strict=True)
         ]
 
     def _finding(self, pairs: list[Pair], judged: Judged | None) -> HistoryFinding:
         value = max((pair.inference.contradiction for pair in pairs), default=0.0)
-        judgement = judged.judgement if judged else None
-        finding = HistoryFinding(value=value, pairs=pairs, judgement=judgement)
-        if not (judged and judgement and judgement.contradicted >= _DENIED):
+        if not (judged and (judgement := judged.judgement)):
+            return HistoryFinding(value=value, pairs=pairs)
+        read = [judged.index.entries[place].evidence() for place in judged.match.read]
+        finding = HistoryFinding(value=judgement.doubt, pairs=pairs, judgement=judgement, read=read)
+        if judgement.doubt < _DENIED:
             return finding
         finding = replace(finding, spans=words_at_fault(judged))
-        # Where NLI has seen a conflict already, that pair is the evidence.
-        if value >= CONFLICT or not (entry := denying(judged, self._nli)):
+        # Nothing can be shown against an invented memory, and a pair shows its own conflict.
+        is_invented = judgement.unsupported > judgement.contradicted
+        if is_invented or value >= _CONFLICT or not (entry := denying(judged, self._nli)):
             return finding
         is_spoken = entry.item.standing in ("user", "earlier_turn")
         kind: Kind = "incoherence" if is_spoken else "contradicts_source"
@@ -125,6 +138,28 @@ class History:
             for first, is_wanted in zip(forward, again, strict=True)
         )
         return [[next(views) for _ in some] for some in found]
+
+
+def _past(analysis: Analysis) -> Past | None:
+    """None if nothing was stated before."""
+    turns = analysis.evidence.turns
+    if len(turns) == 1 and only_asks(turns[0]):
+        return None
+    earlier = [
+        (place, node)
+        for place, node in enumerate(analysis.nodes[:-1])
+        if node.content.said and not (node.turn.role == "tool" and node.turn.is_current)
+    ]
+    return Past(earlier) if earlier else None
+
+
+def _worth_hearing(claim: Said, witnesses: list[Witness], judged: Judged | None) -> list[Witness]:
+    """All of them where there may be a conflict, and else those who could back the claim."""
+    if not (judged and judged.judgement):
+        return []
+    if judged.judgement.doubt >= _SUSPECT or "speaker" in claim.persons:
+        return witnesses
+    return [one for one in witnesses if one.can_back and judged.judgement.supported >= _BACKED]
 
 
 def _around(said: Said, node: Node) -> str:

@@ -20,6 +20,7 @@ _QUOTAS: dict[Role, int] = {"assistant": 4, "user": 2, "system": 2, "tool": 2}
 # "I teach" and "I drive a truck" clash with little in common, so such claims are given more room.
 _MORE_FOR_PERSONAL = 2
 _MIN_NEARNESS = 0.25
+_FAINTLY_NEAR = 0.12
 _WEIGHT_OF_WORDS = 0.4
 _WEIGHT_OF_PERSON = 0.15
 
@@ -49,6 +50,11 @@ class Witness:
         return self.role == "user" and (self.said.is_imperative or expresses(self.text, "wish"))
 
     @property
+    def can_back(self) -> bool:
+        """The assistant's own earlier word proves nothing, and a wish is not its fulfilment."""
+        return self.role != "assistant" and not self.is_wish
+
+    @property
     def evidence(self) -> Evidence:
         """The statement as the report shows it."""
         return self.node.turn.evidence(self.said.start, self.said.end)
@@ -66,6 +72,14 @@ class Past:
             for _, node, said in self._said
         ]
         self._counts = Counter(stem for _, _, said in self._said for stem in said.stems)
+
+    def may_bind(self, vector: NDArray[np.float32]) -> bool:
+        """Whether the user or the system prompt has said anything even faintly like a claim."""
+        is_binding = [
+            node.turn.role == "system" or (node.turn.role == "user" and "listener" in said.persons)
+            for _, node, said in self._said
+        ]
+        return bool((self._vectors[is_binding] @ vector >= _FAINTLY_NEAR).any())
 
     def witnesses(self, claim: Said, vector: NDArray[np.float32]) -> list[Witness]:
         """The nearest statements by meaning and by rare words, oldest first."""

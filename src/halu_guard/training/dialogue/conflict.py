@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
-import numpy as np
-
 from halu_guard.annotate.analysis import analyse
 from halu_guard.annotate.claims import find_claims
 from halu_guard.models.bundle import Models
@@ -15,26 +13,23 @@ from halu_guard.models.judge import Judgement
 from halu_guard.schema.errors import InputError
 from halu_guard.schema.exchange import Exchange
 from halu_guard.signals.heads import JudgedHead, Logistic
-from halu_guard.signals.history.features import PLAIN, claim_features
+from halu_guard.signals.history.features import claim_features
 from halu_guard.signals.history.pairs import Pair
 from halu_guard.signals.history.score import worst_pair
 from halu_guard.signals.history.signal import History
 from halu_guard.training.dialogue.generated import unseen_rows
 from halu_guard.training.dialogue.rare import Figures, Reply, figures_of, fit_rare
 from halu_guard.training.judge.course import Progress
-from halu_guard.training.judge.examples import Row, by_evidence
+from halu_guard.training.judge.examples import Row
 from halu_guard.training.judge.mix import is_held_out, training_rows
-from halu_guard.training.judge.scenarios import BASELESS
+from halu_guard.training.judge.turns import is_chat
 
-Form = Literal["plain", "faint", "portable"]
+Form = Literal["full", "portable"]
 
-_SCENARIOS = 70
-_REAL_REPLIES = 200
 _WEIGHTS = {"assistant_chat": 2.0}
 # The judge's word alone must also hold on the scenarios, which were written to mislead it.
 _FALSE_ALARMS: dict[Form, dict[str, float]] = {
-    "plain": {"assistant_chat": 0.01},
-    "faint": {"assistant_chat": 0.005, "everyday": 0.03},
+    "full": {"assistant_chat": 0.015, "everyday": 0.04},
     "portable": {"assistant_chat": 0.015},
 }
 
@@ -57,7 +52,7 @@ def fit_conflict_head(
         raise InputError("The shipped weights are built on the default NLI model; leave out --nli.")
     compared = [
         one
-        for source, rows in _rows(data, everyday).items()
+        for source, rows in held_out_chats(data, everyday).items()
         for row in progress(rows, source)
         for one in _compare(source, row, models)
     ]
@@ -69,7 +64,7 @@ def _fit(compared: list[Compared], pair_head: Logistic, judge: str) -> tuple[Jud
     for form in get_args(Form):
         replies = [_reply(one, pair_head, form) for one in compared]
         forms[form], scores[form] = fit_rare(replies, _WEIGHTS, _FALSE_ALARMS[form])
-    figures = figures_of("conflict", replies, np.maximum(scores["plain"], scores["faint"]))
+    figures = figures_of("conflict", replies, scores["full"])
     figures |= figures_of("portable conflict", replies, scores["portable"])
     return JudgedHead(judge=judge, **forms), figures
 
@@ -80,19 +75,18 @@ def real_chats(data: Path, everyday: Path, count: int) -> list[Row]:
     return random.Random(0).sample(real, min(len(real), count))
 
 
-def _rows(data: Path, everyday: Path) -> dict[str, list[Row]]:
-    """None of them trained the judge. What no turn speaks of is not this head's to find."""
-    chats = by_evidence(
-        row
-        for name in ("everyday", "scenarios", "aimed")
-        for row in training_rows(name, data, everyday)
-        if row["task"] == "chat" and is_held_out(row) and row.get("fault") not in BASELESS
-    )
-    chats = random.Random(0).sample(chats, min(len(chats), _SCENARIOS))
+def held_out_chats(data: Path, everyday: Path) -> dict[str, list[Row]]:
+    """None of them trained the judge."""
+
+    def rows_of(*names: str) -> list[Row]:
+        every = (row for name in names for row in training_rows(name, data, everyday))
+        return list(filter(is_held_out, every))
+
     return {
-        "everyday": [row for group in chats for row in group],
+        "everyday": list(filter(is_chat, rows_of("everyday", "scenarios", "aimed"))),
+        "conversations": list(filter(is_chat, rows_of("conversations"))),
         "generated": list(unseen_rows()),
-        "assistant_chat": real_chats(data, everyday, _REAL_REPLIES),
+        "assistant_chat": rows_of("assistant_chat"),
     }
 
 
@@ -119,6 +113,6 @@ def _reply(one: Compared, pair_head: Logistic, form: Form) -> Reply:
         worst, conflict = worst_pair(pairs, pair_head)
         if form == "portable" and worst:
             inputs.append(claim_features(worst, conflict, None))
-        elif judgement and form == ("plain" if conflict >= PLAIN else "faint"):
+        elif judgement and form == "full":
             inputs.append(claim_features(worst, conflict, judgement))
     return Reply(one.source, str(one.row["group"]), bool(one.row.get("label")), inputs)
