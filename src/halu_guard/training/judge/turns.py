@@ -5,8 +5,8 @@ remember something, or to have done it.
 """
 
 import random
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
@@ -45,33 +45,15 @@ from halu_guard.training.judge.undoing import (
 
 _ALL = 10**6
 # For each set: how many conversations it gives, and how many clean and faulty claims of each.
-Shares = Mapping[str, tuple[int, int, int]]
-
-
-@dataclass(frozen=True)
-class Stage:
-    """`chats` are read beside their earlier turns, and `deeds` beside their calls."""
-
-    rates: tuple[float, float]
-    chats: Shares
-    deeds: Shares
-
-
-STAGES = (
-    Stage(
-        (0.6, 0.6),
-        chats={"aimed": (200, 2, 2), "scenarios": (_ALL, 2, 2), "everyday": (_ALL, 3, 4)}
-        | {"generated": (150, 1, 1), "assistant_chat": (220, 2, 0)},
-        deeds={"aimed": (150, 2, 2), "everyday": (60, 2, 1), "tau_agents": (190, 1, 1)},
-    ),
-    Stage(
-        (0.6, 0),
-        chats={"conversations": (_ALL, 4, 3), "aimed": (120, 2, 2), "everyday": (_ALL, 3, 4)}
-        | {"generated": (100, 1, 1), "assistant_chat": (450, 2, 0)},
-        deeds={"conversations": (_ALL, 4, 3), "scenarios": (90, 2, 1), "everyday": (50, 2, 1)}
-        | {"tau_agents": (190, 1, 1)},
-    ),
-)
+_CHATS = {
+    **{"conversations": (_ALL, 3, 3), "everyday": (_ALL, 3, 4), "aimed": (100, 2, 2)},
+    **{"scenarios": (60, 2, 2), "generated": (120, 1, 1), "assistant_chat": (450, 2, 0)},
+}
+_DEEDS = {
+    **{"conversations": (_ALL, 3, 2), "everyday": (60, 2, 1), "aimed": (50, 2, 2)},
+    **{"tau_agents": (190, 1, 1)},
+}
+_RATES = (0.7, 0)
 _LENGTHENED = 0.07
 _FILLING_CHATS = 3
 _LOOKED_UP = 20
@@ -82,30 +64,30 @@ def train_turn_judge(
 ) -> Adapter:
     """`start` is the judge of sources."""
 
-    def of_stage(stage: int) -> list[Example]:
-        return stage_examples(stage, data, everyday, models.embedder, progress)
+    def examples(_: int) -> list[Example]:
+        return turn_examples(data, everyday, models.embedder, progress)
 
-    course = Course("turns", start.model, [stage.rates for stage in STAGES], of_stage, start)
+    course = Course("turns", start.model, [_RATES], examples, start)
     return follow(course, folder, models.device, progress)
 
 
-def stage_examples(
-    stage: int, data: Path, everyday: Path, embedder: Embedder, progress: Progress
+def turn_examples(
+    data: Path, everyday: Path, embedder: Embedder, progress: Progress
 ) -> list[Example]:
     """In the order of training. A fault stays beside the sentence that it was made from."""
 
     def rows_of(name: str) -> list[Row]:
         return [row for row in training_rows(name, data, everyday) if not is_held_out(row)]
 
-    chance, groups = random.Random(f"turns {stage}"), []
+    chance, groups = random.Random("turns"), []
     filling = [row["history"] for row in rows_of("assistant_chat") if row.get("history")]
-    for name, (count, clean, faulty) in progress(list(STAGES[stage].chats.items()), "Chats"):
+    for name, (count, clean, faulty) in progress(list(_CHATS.items()), "Chats"):
         chats = by_evidence(filter(is_chat, rows_of(name)))
         for group in chance.sample(chats, min(count, len(chats))):
             is_long = name != "assistant_chat" and chance.random() < _LENGTHENED
             own = lengthened(group, chance.sample(filling, _FILLING_CHATS)) if is_long else group
             groups.append(chat_examples(own, (clean, faulty), chance, embedder))
-    for name, (count, clean, faulty) in progress(list(STAGES[stage].deeds.items()), "Deeds"):
+    for name, (count, clean, faulty) in progress(list(_DEEDS.items()), "Deeds"):
         every = by_evidence(rows_of(name))
         # Most of the real agents' replies report no change.
         acting = [one for one in every if _has_deeds(one) or name == "tau_agents"]
