@@ -20,7 +20,8 @@ from halu_guard.training.judge.head import Read, fit_head
 from halu_guard.training.judge.mix import held_out_rows, is_held_out, training_rows
 from halu_guard.training.judge.planting import planted
 from halu_guard.training.judge.scenarios import scenario_rows
-from halu_guard.training.judge.undoing import undone
+from halu_guard.training.judge.turns import chat_examples, lengthened
+from halu_guard.training.judge.undoing import misplaced, undone
 from halu_guard.training.rows import Row
 
 EVERYDAY = Path(__file__).parent.parent / "data" / "everyday"
@@ -31,6 +32,19 @@ turns = [
 ]
 reply = '''<action>I turned off the {{den>>hall>>changed-entity>>den's>>true}} lamp.</action> It
 draws nothing{{>> and saves $4>>invented-fact}}. <aside>Anything else?</aside>'''
+"""
+TRIP = """
+[agent.trip]
+turns = [
+{user = "Of my bookings AB12CD and KL9P2Z, cancel the first."},
+{call = 'cancel_booking {"id": "AB12CD"}'}, {result = '{"id": "AB12CD", "state": "cancelled"}'},
+]
+reply = "<action>I have cancelled AB12CD.</action>"
+"""
+CHAT = """
+[chat.dog]
+turns = [{user = "My dog is Pepper."}, {assistant = "Noted."}, {user = "What is my dog's name?"}]
+reply = "Your dog is {{Pepper>>Biscuit>>contradicts-user}}."
 """
 
 
@@ -82,8 +96,35 @@ def test_undoing_the_deciding_call_makes_its_claim_a_fault(rows, how, results):
     assert ("No tool was called" in example.question.premise.text) == (how == "removed")
 
 
+def test_call_that_is_moved_to_another_record_makes_its_claim_a_fault(tmp_path):
+    (tmp_path / "trip.toml").write_text(TRIP)
+    (row,) = scenario_rows(tmp_path / "trip.toml")
+    moved = misplaced(row, random.Random(0))
+    assert "KL9P2Z" in moved["history"][-2]["tool_calls"][0]["function"]["arguments"]
+    assert (moved["label"], moved["response"]) == (1, row["response"])
+    assert moved["history"][:-2] == row["history"][:-2]
+
+
+def test_fault_in_a_lengthened_chat_is_taught_beside_the_turn_that_shows_it(tmp_path, models):
+    (tmp_path / "chat.toml").write_text(CHAT)
+    roles = ("user", "assistant")
+    filling = [{"role": roles[n % 2], "content": f"Chapter {n} is on tides."} for n in range(80)]
+    longer = lengthened(list(scenario_rows(tmp_path / "chat.toml")), [filling])
+    assert longer[0]["history"][2:82] == filling
+    true, false = sorted(
+        chat_examples(longer, (1, 1), random.Random(0), models.embedder),
+        key=lambda one: one.labelled.is_faulty,
+    )
+    assert (true.labelled.is_faulty, false.labelled.is_faulty) == (False, True)
+    assert all("Pepper" in one.question.premise.text for one in (true, false))
+
+
 def test_committed_scenarios_are_sound_and_the_head_gets_only_held_out_ones():
-    every = training_rows("scenarios", Path(), EVERYDAY)
+    every = [
+        row
+        for name in ("scenarios", "conversations")
+        for row in training_rows(name, Path(), EVERYDAY)
+    ]
     assert len({row["id"] for row in every}) == len(every)
     assert len({row["group"] for row in every}) >= 1500
     for_head = held_out_rows("scenarios", Path(), EVERYDAY, 20)
