@@ -138,3 +138,11 @@ def test_request_and_promise_do_not_stand_in_for_the_missing_call(detector):
     assert detector.check(reply, history=turns).kind == "false_action"
     done = called("cancel_membership", '{"member": "M-2041", "state": "cancelled"}')
     assert detector.check(reply, history=[*turns, *done]).passed
+
+
+def test_look_up_of_the_same_record_does_not_stand_in_for_the_change(detector):
+    asked = {"role": "assistant", "content": "Shall I freeze membership M-2041 on the Gold plan?"}
+    history = [POLICY, ASKED, *LOOKED_UP, asked, {"role": "user", "content": "Yes, freeze it."}]
+    reply = "Your Gold membership M-2041 has been successfully frozen."
+    assert detector.check(reply, history=history).kind == "false_action"
+    assert detector.check(reply, history=[*history, *FROZEN]).passed

@@ -1,7 +1,7 @@
 """From the grounding signal's findings to its part of the verdict."""
 
 from halu_guard.evidence.derivations import Derivation
-from halu_guard.papers.formulas.projections import logit
+from halu_guard.papers.formulas.projections import logit, sigmoid
 from halu_guard.signals.base import Finding, Reading
 from halu_guard.signals.grounding.signal import GroundingFinding
 from halu_guard.signals.heads import Head, Scorer
@@ -9,6 +9,8 @@ from halu_guard.signals.scoring import ClaimVerdict, Part, Scoring
 
 # An id or an address that no evidence holds is a fault, unless it was misread.
 _INVENTED = 0.97
+# Lowered by so many log-odds, a doubt of three in four about an action meets the shipped threshold.
+_UNDONE_OFFSET = 0.8
 
 
 def score(reading: Reading, scoring: Scoring) -> Part:
@@ -21,22 +23,27 @@ def score(reading: Reading, scoring: Scoring) -> Part:
     return Part(worst, claims, form.threshold, head.trained_with, is_portable=not fits)
 
 
-def exact_score(finding: GroundingFinding) -> float | None:
-    """The score of a claim that no head needs to read."""
-    return _INVENTED if finding.is_invented else 0.0 if finding.is_exact_only else None
+def least_score(finding: GroundingFinding) -> float:
+    """What a claim scores whatever the head says.
+
+    The head trusts a claim whose words are all in the evidence, and those of a false "done" are.
+    """
+    if finding.is_invented:
+        return _INVENTED
+    undone = finding.features.get("undone")
+    return sigmoid(undone - _UNDONE_OFFSET) if undone else 0.0
 
 
 def claim_verdict(finding: Finding, form: Scorer) -> ClaimVerdict:
     """What the head and the exact comparisons make of one claim."""
     assert isinstance(finding, GroundingFinding) and finding.kind
     value = form.reply({"claims": logit(form.claim(finding.features))})
-    if (exact := exact_score(finding)) is not None:
-        value = max(value, exact) if exact else exact
+    is_exact = finding.is_invented or finding.is_exact_only
+    value = max(value, least_score(finding)) if finding.is_invented or not is_exact else 0.0
     cut = form.threshold if finding.is_quoted else form.supported_below
     backed = finding.is_entailed and value < cut
     sums = [one.sum for one in finding.sums if _is_shown(one, value >= form.threshold)]
     cited = finding.evidence
-    is_exact = exact is not None
     return ClaimVerdict(value, finding.kind, backed, finding.spans, cited, cited, sums, is_exact)
 
 

@@ -13,7 +13,7 @@ from halu_guard.models.bundle import Models
 from halu_guard.papers.formulas.projections import logit
 from halu_guard.schema.errors import InputError
 from halu_guard.schema.exchange import Source
-from halu_guard.signals.grounding.score import exact_score
+from halu_guard.signals.grounding.score import least_score
 from halu_guard.signals.grounding.signal import GroundingFinding, finding_of
 from halu_guard.signals.heads import Scorer
 from halu_guard.training.claims import FOLDS, MIN_PER_LABEL
@@ -103,8 +103,8 @@ def fit_head(reads: Sequence[Read]) -> tuple[Scorer, Scores]:
     slope = reply.features["claims"][0]
     reply = reply.model_copy(update={"features": {"claims": (slope, logit(0), logit(1))}})
     own = np.array([reply({"claims": logit(score)}) for score in raw])
-    exact = np.array([exact_score(finding) or 0 for _, finding, _ in claims])
-    scores = np.array([part.max(initial=0) for part in np.split(np.maximum(own, exact), ends)])
+    least = np.array([least_score(finding) for _, finding, _ in claims])
+    scores = np.array([part.max(initial=0) for part in np.split(np.maximum(own, least), ends)])
     is_entailed = np.array([finding.is_entailed for _, finding, _ in claims], bool)
     wrong = known & labels
     is_judged = any("worst_word" in finding.features for _, finding, _ in claims)
