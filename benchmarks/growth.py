@@ -4,11 +4,12 @@ python benchmarks/growth.py DATA/ragtruth/train.jsonl.gz --checks 2000
 """
 
 import argparse
-import re
 import time
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+
+from timing import gib
 
 from halu_guard import Detector
 from halu_guard.text.sentences import all_sentences
@@ -30,10 +31,6 @@ def exchange(said: Iterator[str], sources: int = 20, reply: int = 3, history: in
         "sources": [" ".join(islice(said, sources))],
         "history": [{"role": roles[n % 2], "content": next(said)} for n in range(history)],
     }
-
-
-def gib(field: str) -> float:
-    return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 2**20
 
 
 def main() -> None:

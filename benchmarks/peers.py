@@ -23,8 +23,13 @@ class LettuceDetectBase:
 
     @torch.inference_mode()
     def __call__(self, exchange: Exchange) -> None:
-        context = "\n".join([exchange.prompt or "", *(s.text for s in exchange.sources or ())])
-        tokens = self._tokenizer(context, exchange.response, return_tensors="pt")
+        turns = [message.content for message in exchange.history or ()]
+        sources = [source.text for source in exchange.sources or ()]
+        pair = ("\n".join([*turns, exchange.prompt or "", *sources]), exchange.response)
+        # Leaving out the end of a long conversation is in the peer's favour.
+        tokens = self._tokenizer(
+            *pair, truncation="only_first", max_length=4096, return_tensors="pt"
+        )
         self._model(tokens["input_ids"], tokens["attention_mask"]).logits.softmax(-1)
 
 

@@ -15,6 +15,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+from timing import cold
 from transformers import AutoTokenizer, PreTrainedTokenizerBase
 
 from halu_guard import Detector, Exchange, Guard, HaluGuardError, Report
@@ -68,20 +69,14 @@ def streamed(
 
 
 def measure(options: argparse.Namespace) -> None:
-    def cold() -> Detector:
-        detector = Detector(preset=options.preset)
-        detector.load()
-        detector.check("It is a sunny day.", prompt="How is it?", sources=["The sun is out."])
-        return detector
-
     tokenizer = AutoTokenizer.from_pretrained(Settings().proxy)
     seconds, gaps, changed = [], [], 0
     for exchange in one_per_source(options.file, options.rows):
-        guard = Guard(cold(), max_attempts=1, stream=options.mode)
+        guard = Guard(cold(preset=options.preset), max_attempts=1, stream=options.mode)
         wait, report = streamed(
             guard, exchange, tokens_of(exchange.response, tokenizer), options.rate
         )
-        whole, expected = unstreamed(cold(), exchange)
+        whole, expected = unstreamed(cold(preset=options.preset), exchange)
         if report.error:
             raise HaluGuardError(report.error.message)
         seconds.append((whole, wait))

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path, PurePath
 
 import torch
-from speed import one_per_source
+from timing import one_per_source
 
 from halu_guard import Detector
 from halu_guard.models.embedder import Embedder
