@@ -27,10 +27,10 @@ from halu_guard.training.judge.turns import is_chat
 Form = Literal["full", "portable"]
 
 _WEIGHTS = {"assistant_chat": 2.0}
-# The judge's word alone must also hold on the scenarios, which were written to mislead it.
+# A form must also hold on the scenarios, which were written to mislead it.
 _FALSE_ALARMS: dict[Form, dict[str, float]] = {
     "full": {"assistant_chat": 0.015, "everyday": 0.04},
-    "portable": {"assistant_chat": 0.015},
+    "portable": {"assistant_chat": 0.015, "conversations": 0.04},
 }
 
 
