@@ -1,4 +1,4 @@
-"""One check, top to bottom: parse, annotate, signals, verdict, review, report."""
+"""One check, top to bottom: parse, annotate, signals, verdict, review, propagation, report."""
 
 from dataclasses import replace
 
@@ -17,6 +17,7 @@ from halu_guard.verdict.added import with_added_signals
 from halu_guard.verdict.assembly import assemble
 from halu_guard.verdict.calls import with_calls, with_repeated_inventions
 from halu_guard.verdict.outcome import Assessment
+from halu_guard.verdict.propagation import with_propagation
 from halu_guard.verdict.published import published_verdict
 from halu_guard.verdict.scaling import flat, scaled
 from halu_guard.verdict.trained import trained_verdict
@@ -78,6 +79,10 @@ def _check_words(exchange: Exchange, config: Config) -> Assessment:
     # Review
     reviewer = config.reviewer if compares_sources else None
     verdict = with_review(verdict, analysis, reviewer, config.threshold)
+
+    # Propagation
+    if config.weights is not None:
+        verdict = with_propagation(verdict, analysis, config.weights.reliance, config.threshold)
 
     # Report
     report = assemble(analysis, readings, verdict, config.threshold, config.name)

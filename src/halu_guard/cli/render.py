@@ -20,7 +20,8 @@ def render(report: Report, title: str, response: str | None) -> RenderableType:
     body = Table.grid(padding=(0, 1))
     body.add_column(width=3, justify="right")
     body.add_column(overflow="fold")
-    for lines in (*map(_lines, report.sentences), *map(_call_lines, report.tool_calls)):
+    claims = (_lines(sentence, report.root_of(sentence)) for sentence in report.sentences)
+    for lines in (*claims, *map(_call_lines, report.tool_calls)):
         for mark, text in lines:
             body.add_row(mark, text)
     if left_out := unchecked(report, response):
@@ -43,7 +44,7 @@ def _verdict(report: Report) -> Text:
     return Text.assemble(("not flagged", "green" if report.basis else "yellow"), (detail, "dim"))
 
 
-def _lines(sentence: Sentence) -> Iterator[tuple[Text, Text]]:
+def _lines(sentence: Sentence, root: Sentence | None) -> Iterator[tuple[Text, Text]]:
     if not sentence.flagged:
         mark, colour = ("✓", "green") if sentence.supported else ("?", "yellow")
         yield Text(mark, colour), Text(safe(sentence.text), colour)
@@ -67,6 +68,8 @@ def _lines(sentence: Sentence) -> Iterator[tuple[Text, Text]]:
         "decided by the reviewer" if sentence.decided_by == "reviewer" else f"{sentence.score:.2f}"
     )
     yield Text(), Text(f"{sentence.kind}, {how}" + (f": {words}" if words else ""))
+    if root:
+        yield Text(), Text.assemble(("builds on: ", "dim"), (one_line(root.text), "red"))
     for calculation in sentence.calculations:
         yield Text(), Text.assemble(("calculated: ", "dim"), (one_line(calculation), "cyan"))
     yield from _evidence_lines(sentence.evidence[:2], closest=sentence.kind == "unsupported")

@@ -9,7 +9,7 @@ from halu_guard.guard.reply import Sent
 from halu_guard.guard.result import Attempt
 from halu_guard.schema.messages import ToolCall
 from halu_guard.schema.quoting import quoted
-from halu_guard.schema.report import Call, Evidence, Kind, Sentence
+from halu_guard.schema.report import Call, Evidence, Kind, Report, Sentence
 
 # The messages to put after the original ones: none at first, then a draft and our feedback on it.
 # Both are plain text, which every provider takes: a call would need a result in its own form.
@@ -23,6 +23,10 @@ class _Advice(NamedTuple):
 
 _IN_DOUBT = _Advice("it is in doubt", "correct the sentence or leave it out")
 _FALSE_SILENCE = _Advice("the sources do say this", "give the answer that the evidence holds")
+_BUILDS_ON = _Advice(
+    "it builds on a sentence that has a problem",
+    'mend the sentence that "builds_on" quotes, and then say only what still follows',
+)
 _ADVICE: dict[Kind | None, _Advice] = {
     "false_action": _Advice(
         "no tool result shows that this was done as you say",
@@ -92,7 +96,8 @@ def on_words(flagged: Attempt, draft: Draft[Any], sent: Sent, *, has_tools: bool
         task.append(_CALL_IS_KEPT)
     elif has_tools:
         task.append(_ONLY_THE_ANSWER if draft.is_structured else _NO_CALL)
-    return _messages(flagged, _FLAGGED, [_on_sentence(one) for one in sentences], task)
+    findings = [_on_sentence(one, flagged.report) for one in sentences]
+    return _messages(flagged, _FLAGGED, findings, task)
 
 
 def on_calls(flagged: Attempt, draft: Draft[Any], sent: Sent) -> Feedback:
@@ -100,7 +105,7 @@ def on_calls(flagged: Attempt, draft: Draft[Any], sent: Sent) -> Feedback:
     sentences = _unsent(flagged, sent)
     findings = [
         *map(_on_call, draft.calls, flagged.report.tool_calls),
-        *map(_on_sentence, sentences),
+        *(_on_sentence(one, flagged.report) for one in sentences),
     ]
     task = [_continuation(sent), _CALL_AGAIN, *_cures(sentences)]
     return _messages(flagged, _STOPPED, findings, task)
@@ -133,6 +138,8 @@ def _continuation(sent: Sent) -> str:
 
 
 def _advice(sentence: Sentence) -> _Advice:
+    if sentence.builds_on is not None and not sentence.spans:
+        return _BUILDS_ON
     if sentence.kind == "contradicts_source" and meaning.declines(sentence.text):
         return _FALSE_SILENCE
     return _ADVICE.get(sentence.kind, _IN_DOUBT)
@@ -144,11 +151,13 @@ def _cures(sentences: list[Sentence]) -> list[str]:
     return [f'Where the problem is "{one.problem}", {one.cure}.' for one in advice]
 
 
-def _on_sentence(sentence: Sentence) -> dict[str, Any]:
+def _on_sentence(sentence: Sentence, report: Report) -> dict[str, Any]:
     finding: dict[str, Any] = {"sentence": sentence.text, "problem": _advice(sentence).problem}
     if sentence.spans:
         start, text = sentence.start, sentence.text
         finding["words_at_fault"] = [text[s.start - start : s.end - start] for s in sentence.spans]
+    if root := report.root_of(sentence):
+        finding["builds_on"] = root.text
     finding["evidence"] = _texts(sentence.evidence)
     if sentence.calculations:
         finding["calculations"] = sentence.calculations

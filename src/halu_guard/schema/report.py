@@ -119,6 +119,7 @@ class Sentence(Span):
 
     `calculations` are the sums by which its values were worked out from the evidence.
     `links` are the places in `sentences` of the earlier claims that speak of the same thing.
+    `builds_on` is the place of the earlier flagged claim from which a flagged one follows.
     """
 
     text: _Text
@@ -133,6 +134,7 @@ class Sentence(Span):
     signals: dict[str, float] = {}
     triples: list[Triple] = []
     links: list[Place] = []
+    builds_on: Place | None = None
 
 
 class Argument(_Output):
@@ -181,6 +183,11 @@ class Report(_Shown):
     signals: dict[str, float] = {}
     attention: list[Attention] = []
     warnings: list[Notice] = []
+
+    def root_of(self, sentence: Sentence) -> Sentence | None:
+        """The flagged sentence that this one builds on, if there is one."""
+        place = sentence.builds_on
+        return self.sentences[place] if place is not None and place < len(self.sentences) else None
 
 
 class ConversationReport(_Shown):

@@ -26,6 +26,7 @@ class ClaimVerdict:
         is_exact: A rule found a fault in it, which no reviewer may overrule.
         doubt: In a joined verdict, the score that its evidence alone gives it, uncalibrated.
         floor: In a joined verdict, the score that it keeps whatever a reviewer says.
+        builds_on: The place of the flagged claim whose doubt it has inherited.
     """
 
     score: float
@@ -39,6 +40,7 @@ class ClaimVerdict:
     doubt: float = 0.0
     floor: float = 0.0
     decided_by: Decider = "detector"
+    builds_on: int | None = None
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,8 @@ from halu_guard.training.recipe import DIAHALU, TrainingSet
 from halu_guard.training.rows import Row, parse_row
 from halu_guard.training.sample_adapter import train_sample_adapters
 from halu_guard.training.training import train_on_sources, train_weights
+from halu_guard.training.within.contradiction import fit_contradiction_head
+from halu_guard.training.within.reliance import fit_reliance_head
 from halu_guard.verdict.weights import Weights, load_weights
 
 # A plain NLI model is too unsure of agents' replies for its answer to earn any weight there.
@@ -75,7 +77,20 @@ def rebuild(
     portable, _ = train_on_sources(read(rows_of(_FOR_THE_PORTABLE_FORM) | edited, models.plain()))
     head = Head(trained_with=dict(provenance(models)["grounding"]), full=full, portable=portable)
     others = {name: one for name, one in weights.validation.items() if not name.endswith("sources")}
-    return weights.model_copy(update={"grounding": head, "validation": figures | others})
+    weights = weights.model_copy(update={"grounding": head, "validation": figures | others})
+    return with_heads_within(weights, data, everyday, models, progress)
+
+
+def with_heads_within(
+    weights: Weights, data: Path, everyday: Path, models: Models, progress: Progress
+) -> Weights:
+    """Refit the heads that read two claims of one reply. Without a judge, neither is used."""
+    if not models.has_trained_judge:
+        return weights
+    contradiction, figures = fit_contradiction_head(data, everyday, models, progress)
+    reliance, others = fit_reliance_head(weights, data, everyday, models, progress)
+    heads = {"contradiction": contradiction, "reliance": reliance}
+    return weights.model_copy(update=heads | {"validation": weights.validation | figures | others})
 
 
 def with_conflict_head(

@@ -82,6 +82,7 @@ def _sentence(
         signals={name: value for name, value in values.items() if value is not None},
         triples=list(_triples(analysis, index)),
         links=[earlier for earlier, later in analysis.links if later == index],
+        builds_on=verdict.builds_on if flagged else None,
     )
 
 

@@ -41,6 +41,8 @@ class Weights(Stored):
     history: PlainHead
     conflict: JudgedHead
     relevance: PlainHead
+    contradiction: PlainHead
+    reliance: PlainHead
     scalings: list[Scaling] = Field(default_factory=list)
     validation: dict[str, dict[str, float]] = Field(default_factory=dict)
     # The heads of an older file that the shipped ones stand in for.
@@ -100,10 +102,9 @@ def _with_later_heads(stored: dict[str, Any]) -> dict[str, Any]:
 
     Nobody fits these two to their own rows, so the shipped ones lose nothing.
     """
-    if "conflict" in stored:
-        return stored
-    shipped = _shipped(str(stored.get("preset")))
-    return stored | {"conflict": shipped.conflict, "relevance": shipped.relevance}
+    missing = [name for name in ("conflict", "contradiction", "reliance") if name not in stored]
+    missing += ["relevance"] if "conflict" in missing else []
+    return stored | {name: _shipped(str(stored.get("preset"))).heads[name] for name in missing}
 
 
 def _from_version_1(stored: dict[str, Any]) -> dict[str, Any]:

@@ -20,9 +20,13 @@ def _screen(models: "Models") -> "NliModel | None":
 
 
 def _create(models: "Models") -> Readable:
+    from halu_guard.signals.coherence.rivals import Rivals
     from halu_guard.signals.coherence.signal import Coherence
 
-    return Coherence(models.nli, _screen(models))
+    screen, judge, rivals = _screen(models), models.history_judge, None
+    if screen and judge and models.language == "en":
+        rivals = Rivals(screen, judge, models.describe(["embedder"]))
+    return Coherence(models.nli, screen, rivals)
 
 
 def _score(reading: Reading, scoring: Scoring) -> Part | None:
@@ -36,6 +40,9 @@ SIGNAL = BuiltIn(
     create=_create,
     score=_score,
     presets=("default", "accurate", "paper"),
-    models=lambda models: [models.nli, _screen(models), models.embedder],
+    models=lambda models: [
+        *(models.nli, _screen(models), models.embedder),
+        _screen(models) and models.history_judge,
+    ],
     is_idle=lambda check: check.compares_sources,
 )

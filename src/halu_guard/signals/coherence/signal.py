@@ -1,6 +1,5 @@
 """Paper 1, Eq. 7's other half: does a claim contradict its neighbours in the graph?"""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,30 +9,37 @@ from halu_guard.annotate.analysis import Analysis
 from halu_guard.annotate.turns import Said
 from halu_guard.models.nli import NliModel
 from halu_guard.signals.base import Reading
+from halu_guard.signals.coherence.rivals import Rival, Rivals, may_conflict
 from halu_guard.signals.history.pairs import Pair, pair_features
 from halu_guard.signals.history.signal import HistoryFinding, differences
 from halu_guard.signals.history.witnesses import Witness
 from halu_guard.text.intent import expresses
 
 _LIKELY = 0.5
-# Code outside a fence, or a step of a calculation: an operator, a tag, or a statement's end.
-_NOTATION = re.compile(r"[={}]|</?\w+>|\w\[|;$")
 
 
 @dataclass(frozen=True)
 class CoherenceReading(Reading):
-    """`contradiction[j, i]` is NLI(con | S_j, S_i), as Eq. 7 takes it."""
+    """`contradiction[j, i]` is NLI(con | S_j, S_i), as Eq. 7 takes it.
+
+    `rivals` were found by the models in `found_with`, which is empty if none were looked for.
+    """
 
     contradiction: dict[tuple[int, int], float] = field(default_factory=dict)
+    rivals: list[Rival] = field(default_factory=list)
+    found_with: dict[str, str] = field(default_factory=dict)
 
 
 class Coherence:
-    """Applies when at least two claims are linked.
+    """Applies when at least two claims are linked, or may contradict each other.
 
     With a `screen`, a smaller model, `nli` judges only the links that fail it in both directions.
     """
 
-    def __init__(self, nli: NliModel, screen: NliModel | None = None) -> None:
+    def __init__(
+        self, nli: NliModel, screen: NliModel | None = None, rivals: Rivals | None = None
+    ) -> None:
+        self.rivals = rivals
         self._nli = nli
         self._screen = screen
 
@@ -57,9 +63,12 @@ class Coherence:
 
     def read(self, analysis: Analysis) -> CoherenceReading | None:
         """A claim's value is its mean contradiction by its neighbours."""
-        if not analysis.links:
+        finder = None if analysis.judged else self.rivals
+        rivals = finder.find(analysis) if finder else []
+        links = analysis.links or [(one.earlier, one.later) for one in rivals]
+        if not links:
             return None
-        contradiction = self.contradictions(analysis, analysis.links)
+        contradiction = self.contradictions(analysis, links)
         neighbours = defaultdict(list)
         for j, i in contradiction:
             neighbours[i].append(j)
@@ -74,7 +83,8 @@ class Coherence:
             )
             for i in range(len(analysis.claims))
         ]
-        return CoherenceReading(list(findings), fmean(contradiction.values()), [], contradiction)
+        value, found_with = fmean(contradiction.values()), finder.models if finder else {}
+        return CoherenceReading(list(findings), value, [], contradiction, rivals, found_with)
 
     def _pair(self, analysis: Analysis, earlier: int, later: int) -> Pair:
         """Two claims as the history head reads two turns."""
@@ -98,14 +108,14 @@ def _is_conflict(
     Items of a list differ, and so do lines of code.
     """
     claims = (analysis.claims[earlier], analysis.claims[later])
-    if any(claim.is_item or _NOTATION.search(claim.text) for claim in claims):
+    if any(claim.is_item for claim in claims) or not may_conflict(analysis, earlier, later):
         return False
     if min(contradiction[earlier, later], contradiction[later, earlier]) < _LIKELY:
         return False
     reply = analysis.nodes[-1]
     first, second = reply.content.said[earlier], reply.content.said[later]
     since = reply.turn.text[first.end : second.end]
-    return _is_one_matter(first, second) and not expresses(since, "correction", "change")
+    return _is_one_matter(first, second) and not expresses(since, "change")
 
 
 def _is_one_matter(one: Said, other: Said) -> bool:

@@ -1,0 +1,1 @@
+"""The heads that read two claims of one reply."""
