@@ -32,6 +32,7 @@ from halu_guard.plugin import (
     GuardedCall,
     Policy,
     ToolCall,
+    logprobs_in,
     policy_of,
     read_draft,
 )
@@ -86,13 +87,17 @@ class GuardedFunctionAgent(FunctionAgent):
             if last_word:
                 messages = [*llm_input, last_word, *as_messages(feedback)]
                 said = await agent._get_llm_response(drafting, messages)
-                output = AgentOutput(response=said.message, current_agent_name=self.name)
+                output = AgentOutput(
+                    response=said.message, raw=said.raw, current_agent_name=self.name
+                )
             else:
                 messages = [*sent, *as_messages(feedback)]
                 output = await FunctionAgent.take_step(agent, drafting, messages, tools, memory)
             # These are what the workflow runs, whatever the message holds.
             calls = [ToolCall(c.tool_id, c.tool_name, c.tool_kwargs) for c in output.tool_calls]
-            return replace(read_draft(output, _as_reply(output.response), known), calls=calls)
+            draft = read_draft(output, _as_reply(output.response), known)
+            logprobs = logprobs_in(drafting.chunks) or logprobs_in([output.raw])
+            return replace(draft, calls=calls, known={**draft.known, "logprobs": logprobs})
 
         mode = self._policy.stream if self.streaming else "hold"
         released = call.astream(write, lambda: write([], is_sample=True), mode)

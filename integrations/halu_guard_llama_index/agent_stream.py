@@ -17,6 +17,7 @@ class Drafting:
         self._context = context
         self._on_token = on_token
         self.store = self
+        self.chunks: list[object] = []
 
     async def get(self, key: str, default: Any = None) -> Any:
         """Nothing is stored here."""
@@ -28,6 +29,7 @@ class Drafting:
     def write_event_to_stream(self, event: Any) -> None:
         """A draft's input would show the feedback."""
         if isinstance(event, AgentStream):
+            self.chunks.append(event.raw)
             self._on_token(event)
         elif not isinstance(event, AgentInput):
             self._context.write_event_to_stream(event)

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator, Generator
 from contextlib import aclosing, closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from llama_index.core.base.llms.base import BaseLLM
@@ -12,15 +12,22 @@ from halu_guard.plugin import (
     AsyncWriting,
     Draft,
     Feedback,
+    Known,
     Token,
     Writing,
     in_thread,
+    logprobs_in,
     read_draft,
     settings_for_words,
 )
 from halu_guard_llama_index.convert import as_messages
 
 LLM = TypeVar("LLM", bound=BaseLLM)
+
+
+def with_logprobs(known: Known, writer: "LLMCall | None") -> Known:
+    """LlamaIndex's own `logprobs` do not say which token was written, and streams have none."""
+    return {**known, "logprobs": logprobs_in(writer.raw if writer else ())}
 
 
 def without_own_tools(llm: LLM) -> LLM:
@@ -40,6 +47,8 @@ class LLMCall:
     is_async: bool
     is_streamed: bool
     output: str | None = None
+    # The provider's response to the engine's own call, or the chunks of its stream.
+    raw: list[object] = field(default_factory=list)
 
     def write(self, feedback: Feedback) -> Writing[Any]:
         """One attempt."""
@@ -80,4 +89,6 @@ class LLMCall:
 
     def _draft(self, parts: list[ChatResponse]) -> Draft[str]:
         text = "".join(map(self._text, parts))
-        return replace(read_draft(text, parts[-1].message if parts else "", {}), text=text)
+        draft = read_draft(text, parts[-1].message if parts else "", {})
+        logprobs = logprobs_in(part.raw for part in parts)
+        return replace(draft, text=text, known={**draft.known, "logprobs": logprobs})

@@ -36,7 +36,7 @@ from halu_guard.plugin import (
 )
 from halu_guard_llama_index import streams
 from halu_guard_llama_index.convert import answered, as_instructions, as_sources, text_of
-from halu_guard_llama_index.llm_call import LLMCall, without_own_tools
+from halu_guard_llama_index.llm_call import LLMCall, with_logprobs, without_own_tools
 from halu_guard_llama_index.preparing import announcing
 from halu_guard_llama_index.recording import Recording
 
@@ -202,6 +202,6 @@ class _Query:
         return Draft(
             response,
             answered(text),
-            self._known(response.source_nodes, writer),
+            with_logprobs(self._known(response.source_nodes, writer), writer),
             can_repeat=self._synthesizes or self._writer is not None,
         )

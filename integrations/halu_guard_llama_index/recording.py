@@ -11,7 +11,12 @@ from typing import Any
 
 from llama_index.core.base.llms.base import BaseLLM
 from llama_index.core.instrumentation.event_handlers import BaseEventHandler
-from llama_index.core.instrumentation.events.llm import LLMChatEndEvent, LLMCompletionEndEvent
+from llama_index.core.instrumentation.events.llm import (
+    LLMChatEndEvent,
+    LLMChatInProgressEvent,
+    LLMCompletionEndEvent,
+    LLMCompletionInProgressEvent,
+)
 from llama_index.core.instrumentation.span_handlers import NullSpanHandler
 from llama_index.core.llms import ChatMessage, ChatResponse, CompletionResponse
 
@@ -107,7 +112,10 @@ class _Calls(NullSpanHandler):
         self, id_: str, bound_args: BoundArguments, instance: Any = None, *_: Any, **span: Any
     ) -> None:
         if (recording := _active.get()) and (call := recording.calls.get(id_)):
-            call.output = _text(span.get("result"))
+            result = span.get("result")
+            call.output = _text(result)
+            if isinstance(result, ChatResponse | CompletionResponse):
+                call.raw = [result.raw]
 
 
 class _StreamEnds(BaseEventHandler):
@@ -121,6 +129,10 @@ class _StreamEnds(BaseEventHandler):
             *_, call = recording.calls.values()
             if call.is_streamed and isinstance(event, LLMChatEndEvent | LLMCompletionEndEvent):
                 call.output = _text(event.response)
+            is_chunk = isinstance(event, LLMChatInProgressEvent | LLMCompletionInProgressEvent)
+            # A chunk is announced by each method that hands it on.
+            if is_chunk and not (call.raw and call.raw[-1] is event.response.raw):
+                call.raw.append(event.response.raw)
 
 
 def _text(response: object) -> str | None:

@@ -23,7 +23,7 @@ from halu_guard.plugin import (
 )
 from halu_guard_llama_index import streams
 from halu_guard_llama_index.convert import answered, as_instructions, as_sources, without_report
-from halu_guard_llama_index.llm_call import LLMCall
+from halu_guard_llama_index.llm_call import LLMCall, with_logprobs
 from halu_guard_llama_index.preparing import announcing
 from halu_guard_llama_index.recording import Recording
 from halu_guard_llama_index.scratch import ScratchMemory
@@ -110,7 +110,7 @@ class Turn:
 
     def _draft(self, text: str) -> Draft[str]:
         self._writer = self.recording.writer_of(text)
-        known = self._known_by_now(self._writer)
+        known = with_logprobs(self._known_by_now(self._writer), self._writer)
         return Draft(text, answered(text), known, can_repeat=self._writer is not None)
 
     def _known_by_now(self, writer: LLMCall | None) -> Known:

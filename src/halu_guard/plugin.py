@@ -13,6 +13,7 @@ from halu_guard.guard.threads import in_thread
 from halu_guard.guard.tools import is_run_by_application, options_for_words, settings_for_words
 from halu_guard.guard.watch import Watch
 from halu_guard.schema.errors import first_line, name_of
+from halu_guard.schema.formats import logprobs_in
 from halu_guard.schema.messages import ToolCall
 from halu_guard.schema.protocol import AnyDetector
 from halu_guard.schema.workers import in_worker
@@ -40,6 +41,7 @@ __all__ = [
     "in_thread",
     "in_worker",
     "is_run_by_application",
+    "logprobs_in",
     "name_of",
     "options_for_words",
     "passage_conflicts",

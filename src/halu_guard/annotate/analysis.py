@@ -16,9 +16,11 @@ from halu_guard.annotate.short_answers import completed
 from halu_guard.annotate.turns import Node, turn_nodes
 from halu_guard.evidence.items import EvidenceList, Turn
 from halu_guard.models.bundle import Models
+from halu_guard.models.provider import read_logprobs
+from halu_guard.models.tokens import TokenReading
 from halu_guard.schema.exchange import Exchange, Source
 from halu_guard.schema.report import Notice
-from halu_guard.text.markdown import without_reasoning
+from halu_guard.text.markdown import outside_reasoning, without_reasoning
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,14 @@ class Analysis:
     def answer(self) -> str:
         """The reply without its reasoning, for what reads it whole. Offsets do not hold in it."""
         return without_reasoning(self.exchange.response)
+
+    @cached_property
+    def written_tokens(self) -> TokenReading | None:
+        """The answer's tokens by the writer's log-probabilities, if there are any that spell it."""
+        reply, given = self.exchange.response, self.exchange.logprobs
+        tokens = read_logprobs(reply, given) if given else None
+        # Eq. 1 rises with a token's place, which must not count the reasoning before it.
+        return tokens.only(outside_reasoning(reply)) if tokens else None
 
     @cached_property
     def claims(self) -> list[Claim]:

@@ -8,6 +8,12 @@ import numpy as np
 from halu_guard.models.loading import encodable
 from halu_guard.models.tokens import TOP_K, TokenReading
 from halu_guard.schema.exchange import TokenLogprob
+from halu_guard.schema.report import Notice
+
+NOT_ITS_OWN = Notice(
+    code="logprobs_ignored",
+    message='The tokens of "logprobs" do not spell the response; pass its own.',
+)
 
 # OpenAI writes -9999 for a token outside its top 20.
 _MAX_SURPRISAL = 30.0

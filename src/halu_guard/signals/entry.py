@@ -16,12 +16,10 @@ if TYPE_CHECKING:
 
 Readings = Mapping[str, Reading]
 
-# The settings on which a comparison of turns depends, and those on which the proxy's features do.
+# The settings that a comparison of turns, paper 1's equations and the proxy's features depend on.
 TURN_SETTINGS = ("nli", "embedder", "spacy")
-PROXY_SETTINGS = (
-    *("proxy", "proxy_reads_sources", "spacy", "amr"),
-    *("quantile", "propagation_weight", "entity_weight", "top_k"),
-)
+EQUATION_SETTINGS = ("spacy", "amr", "quantile", "propagation_weight", "entity_weight", "top_k")
+PROXY_SETTINGS = ("proxy", "proxy_reads_sources", *EQUATION_SETTINGS)
 
 
 class Readable(Protocol):
@@ -39,6 +37,8 @@ class Situation:
     compares_sources: bool
     has_trained_judge: bool
     has_tool_results: bool
+    # The writer's own log-probabilities will judge the claims, so no stand-in for them is needed.
+    rests_on_logprobs: bool = False
 
 
 @dataclass(frozen=True)

@@ -83,6 +83,14 @@ class PlainHead(Stored):
     model: Logistic
 
 
+class LogprobsHead(Stored):
+    """Reads a writer's own log-probabilities: with those of other tokens, or `alone`."""
+
+    trained_with: dict[str, str]
+    with_alternatives: Logistic
+    alone: Logistic
+
+
 class JudgedHead(Stored):
     """`full` reads the answer of the judge whose digest is `judge`, and `portable` does without."""
 

@@ -9,6 +9,7 @@ from halu_guard.schema.errors import InputError
 from halu_guard.signals.base import Reading, Signal
 from halu_guard.signals.entry import Situation
 from halu_guard.signals.registry import BUILT_IN, models_of, with_required
+from halu_guard.signals.requests import has_readable_request
 
 # None is a signal that was read, and does not apply.
 _Read = dict[str, Reading | None]
@@ -19,11 +20,13 @@ def applicable(
 ) -> list[str | Signal]:
     """The signals, less the built-in ones that leave themselves out of this check."""
     names = [signal for signal in signals if isinstance(signal, str)]
+    has_logprobs = "logprobs" in names and bool(analysis.written_tokens)
     situation = Situation(
         analysis.models.language,
         bool(analysis.judged),
         analysis.has_trained_judge,
         analysis.evidence.has_tool_results,
+        has_logprobs and not analysis.exchange.samples and has_readable_request(analysis),
     )
     left_out = {name for name in names if BUILT_IN[name].is_left_out(situation)}
     left_out |= {

@@ -14,6 +14,7 @@ from halu_guard.training.sampled import SAMPLES, known_facts, peers_as_samples, 
 _SETS = ("ragtruth", "summedits", "begin", "wice", "ci_tod", "halueval")
 WIKIBIO = "wikibio_gpt3/test.jsonl.gz"
 DIAHALU = "diahalu/DiaHalu_Bench.jsonl.gz"
+NQ_OPEN = "nq_open/train.jsonl.gz"
 # Clean rows teach least, so most of those in RAGTruth's official train split are left out.
 _EXTRA_CLEAN_ROWS = 500
 _HALUEVAL_ROWS = 1500
@@ -53,7 +54,7 @@ def gather(paths: Sequence[Path], facts: Sequence[Source] = ()) -> list[Training
 
 def _shipped(folder: Path) -> list[TrainingSet]:
     paths = {name: folder / name / "train.jsonl.gz" for name in _SETS}
-    needed = (*paths.values(), folder / DIAHALU, folder / WIKIBIO)
+    needed = (*paths.values(), folder / DIAHALU, folder / WIKIBIO, folder / NQ_OPEN)
     if missing := [str(path) for path in needed if not path.is_file()]:
         raise InputError(
             f"Missing: {', '.join(missing)}. docs/training.md says where each set is published; "

@@ -17,7 +17,9 @@ from halu_guard.training.judge.course import Progress, train_judge
 from halu_guard.training.judge.head import Read, read_rows
 from halu_guard.training.judge.mix import FOR_THE_HEAD, held_out_rows
 from halu_guard.training.judge.turns import train_turn_judge
+from halu_guard.training.logprobs.fitting import fit_logprobs_head
 from halu_guard.training.recipe import DIAHALU, TrainingSet
+from halu_guard.training.requests import fit_request_head
 from halu_guard.training.rows import Row, parse_row
 from halu_guard.training.sample_adapter import train_sample_adapters
 from halu_guard.training.training import train_on_sources, train_weights
@@ -53,6 +55,7 @@ def rebuild(
         adapted, dialogues = models.with_adapters({"samples": mean}), read_dialogues(data / DIAHALU)
         weights = train_weights(preset, sets, adapted, progress, dialogues, folds)
         weights = with_relevance_head(weights, data, everyday, models, progress)
+        weights = with_logprobs_heads(weights, data, folder / "answers", models, progress)
     if models.judges or models.history_judge:
         judge = train_judge(data, everyday, folder, models, progress)
         turns = train_turn_judge(judge, data, everyday, folder, models, progress)
@@ -99,6 +102,18 @@ def with_conflict_head(
     """Refit the head that reads the judge on earlier turns. It is alike in every preset."""
     head, figures = fit_conflict_head(weights.history.model, data, everyday, models, progress)
     return weights.model_copy(update={"conflict": head, "validation": weights.validation | figures})
+
+
+def with_logprobs_heads(
+    weights: Weights, data: Path, folder: Path, models: Models, progress: Progress
+) -> Weights:
+    """Refit the heads for log-probabilities and for requests. They are alike in every preset."""
+    logprobs, figures = fit_logprobs_head(data, folder, models, progress)
+    request, shares = fit_request_head(data, models)
+    validation = weights.validation | figures | shares
+    return weights.model_copy(
+        update={"logprobs": logprobs, "request": request, "validation": validation}
+    )
 
 
 def with_relevance_head(

@@ -22,6 +22,9 @@ def assemble(
 ) -> Report:
     """A reply is flagged exactly when one of its sentences is."""
     exchange = analysis.exchange
+    if "logprobs" in readings:
+        # A report has Eq. 6 as "uncertainty", also where the proxy was spared.
+        readings = {"uncertainty": readings["logprobs"], **readings}
     threshold = verdict.threshold if threshold is None else threshold
     flagged = verdict.score >= threshold
     # Several doubtful claims can flag a reply together; the likeliest is then named.
@@ -51,7 +54,7 @@ def assemble(
         attention=attending[0].attention if attending else [],
         warnings=[
             *analysis.warnings,
-            *(warning for reading in readings.values() for warning in reading.warnings),
+            *dict.fromkeys(one for reading in readings.values() for one in reading.warnings),
             *verdict.warnings,
             *gaps(analysis, compared),
         ],

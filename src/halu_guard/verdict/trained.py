@@ -44,7 +44,8 @@ def trained_verdict(
     if not parts:
         raise InputError(
             f'No trained head can judge this reply. Give "sources" and keep the '
-            f'"{comparing("sources")}" signal, or keep the proxy and the "uncertainty" signal.'
+            f'"{comparing("sources")}" signal, or keep the proxy and the "uncertainty" signal, '
+            'or give "logprobs" and a "prompt" and keep the "logprobs" signal.'
         )
     places = range(len(analysis.claims))
     backed = {place for part in parts.values() for place in part.vouches_for}

@@ -11,7 +11,7 @@ from halu_guard.papers.formulas.projections import logit, sigmoid
 from halu_guard.schema.errors import InputError, describe, first_line
 from halu_guard.schema.files import write_whole
 from halu_guard.schema.report import Probability
-from halu_guard.signals.heads import Head, JudgedHead, PlainHead, Stored
+from halu_guard.signals.heads import Head, JudgedHead, LogprobsHead, PlainHead, Stored
 
 SHIPPED = Path(__file__).with_name("presets")
 _FORMAT = 2
@@ -43,6 +43,8 @@ class Weights(Stored):
     relevance: PlainHead
     contradiction: PlainHead
     reliance: PlainHead
+    logprobs: LogprobsHead
+    request: PlainHead
     scalings: list[Scaling] = Field(default_factory=list)
     validation: dict[str, dict[str, float]] = Field(default_factory=dict)
     # The heads of an older file that the shipped ones stand in for.
@@ -98,11 +100,12 @@ def _read(path: Path) -> Weights:
 
 
 def _with_later_heads(stored: dict[str, Any]) -> dict[str, Any]:
-    """An older file lacks the second head of history, and its relevance head leaned on rules.
+    """An older file lacks some heads, and the relevance head of the oldest leaned on rules.
 
-    Nobody fits these two to their own rows, so the shipped ones lose nothing.
+    Nobody fits these to their own rows, so the shipped ones lose nothing.
     """
-    missing = [name for name in ("conflict", "contradiction", "reliance") if name not in stored]
+    later = ("conflict", "contradiction", "reliance", "logprobs", "request")
+    missing = [name for name in later if name not in stored]
     missing += ["relevance"] if "conflict" in missing else []
     return stored | {name: _shipped(str(stored.get("preset"))).heads[name] for name in missing}
 

@@ -39,6 +39,7 @@ def reply_kind(report: Report, exchange: Exchange) -> str | None:
 
     read = {*report.signals, *(name for one in report.sentences for name in one.signals)}
     is_later = any(one.role == "assistant" and one.text for one in exchange.history or ())
-    heads = ["grounding", "consistency", *["dialogue"] * is_later, "uncertainty", "dialogue"]
+    heads = ["grounding", "consistency", "logprobs"]
+    heads += [*["dialogue"] * is_later, "uncertainty", "dialogue"]
     language = language_of(exchange.response, exchange.question, document_texts(exchange))
     return title_of(next((head for head in heads if head in read), ""), language)

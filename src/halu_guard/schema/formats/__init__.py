@@ -21,6 +21,7 @@ from halu_guard.schema.messages import Message, Reply, Tool, ToolCall, ToolResul
 __all__ = [
     "is_message",
     "is_reply",
+    "logprobs_in",
     "read_logprobs",
     "read_messages",
     "read_prompt",
@@ -74,6 +75,12 @@ def read_prompt(prompt: object, name: str = "prompt") -> Message:
 def read_logprobs(logprobs: object, name: str = "logprobs") -> list[dict[str, Any]] | None:
     """Any provider's log-probabilities, as OpenAI's list of tokens."""
     return read_tokens(Node(list(logprobs) if isinstance(logprobs, Iterator) else logprobs, name))
+
+
+def logprobs_in(responses: Iterable[object]) -> list[dict[str, Any]] | None:
+    """The log-probabilities in a provider's raw response, or in the chunks of its stream."""
+    found = (reply.tokens_of(Node(one, "response")) or () for one in responses)
+    return [token for tokens in found for token in tokens] or None
 
 
 def read_tool_calls(calls: object, name: str = "tool_calls") -> tuple[ToolCall, ...]:

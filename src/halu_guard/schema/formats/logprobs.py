@@ -26,6 +26,8 @@ def _token(node: Node) -> Token:
     others = node["top_logprobs"].items()
     if node.is_list and node.value:  # LlamaIndex keeps only the likeliest tokens, best first.
         node, others = node.items()[0], node.items()
+    if node.fields and all(isinstance(key, int) or str(key).isdigit() for key in node.fields):
+        return _by_token_id(node)
     if not node["logprob"]:
         raise node["logprob"].wrong("a number")
     return {
@@ -33,6 +35,16 @@ def _token(node: Node) -> Token:
         "logprob": node["logprob"].value,
         "bytes": node["bytes"].value,
         "top_logprobs": [{"logprob": other["logprob"].value} for other in others],
+    }
+
+
+def _by_token_id(node: Node) -> Token:
+    """vLLM's own library maps ids to tokens, and puts the one that was written first."""
+    weighed = [Node(one, f"{node.path}[{place}]") for place, one in enumerate(node.fields.values())]
+    return {
+        "token": weighed[0]["decoded_token"].text(),
+        "logprob": weighed[0]["logprob"].value,
+        "top_logprobs": [{"logprob": one["logprob"].value} for one in weighed],
     }
 
 

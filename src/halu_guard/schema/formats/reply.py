@@ -27,7 +27,7 @@ def read_reply(node: Node) -> Reply:
         message = read_message(node)
         if role_of(node) not in ("assistant", None):
             raise InputError(f'"{node.path}" must be a message of the assistant.')
-        logprobs = _tokens(node["response_metadata"]["logprobs"]) or _tokens_in(node["content"])
+        logprobs = tokens_of(node["response_metadata"]) or _tokens_in(node["content"])
         return Reply(replace(message, role="assistant"), logprobs)
     if any(key in node for key in ("choices", "candidates", "generations")):
         return _of_first(node)
@@ -69,6 +69,14 @@ def is_reply(value: object) -> bool:
     if node["output"].is_list:
         return node["object"].label == "response" or is_reply(node["output"].value)
     return bool(node["generations", "message", "output"]) or "done" in node
+
+
+def tokens_of(node: Node) -> list[Token] | None:
+    """The log-probabilities in a response, or in a chunk of its stream, whatever else it holds."""
+    first, *_ = node["choices", "candidates"].objects() or [node]
+    blocks = (_tokens_in(item["content"]) or () for item in node["output"].objects())
+    in_blocks = [token for tokens in blocks for token in tokens]
+    return _tokens(first["logprobs", "logprobs_result"]) or in_blocks or None
 
 
 def _of_first(response: Node) -> Reply:

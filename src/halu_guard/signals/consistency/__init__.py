@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 def _create(models: "Models") -> Readable:
     from halu_guard.signals.consistency.signal import Consistency
 
-    return Consistency(models.sample_judges, models.embedder)
+    return Consistency(models.sample_judges, models.embedder, models.nli)
 
 
 def _score(reading: Reading, scoring: Scoring) -> Part | None:
@@ -31,6 +31,6 @@ SIGNAL = BuiltIn(
     rank=1,
     replies="with samples",
     compares="samples",
-    models=lambda models: [*models.sample_judges, models.embedder],
+    models=lambda models: [*models.sample_judges, models.embedder, models.nli],
     depends_on=("sample_judges", "embedder", *PROXY_SETTINGS),
 )

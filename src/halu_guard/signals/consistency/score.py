@@ -6,7 +6,11 @@ from halu_guard.signals.base import Finding, Reading
 from halu_guard.signals.consistency.signal import ConsistencyFinding
 from halu_guard.signals.fitted import claim_scores, fitting_form, head_part
 from halu_guard.signals.heads import Head
+from halu_guard.signals.requests import has_readable_request, share_of_doubt
 from halu_guard.signals.scoring import ClaimVerdict, Part, Scoring
+
+# Not fitted. It is short of 1 because the samples may be the ones that are wrong.
+_OUTVOTED = 0.9
 
 
 def score(reading: Reading, scoring: Scoring) -> Part:
@@ -14,12 +18,21 @@ def score(reading: Reading, scoring: Scoring) -> Part:
     head = scoring.head("consistency", Head)
     findings = with_proxy(reading, scoring.readings.get("uncertainty"))
     form = fitting_form(head, findings, scoring.in_use, ["proxy", "sample_judges"])
+    own = [finding for finding in findings if isinstance(finding, ConsistencyFinding)]
     claims = [
-        ClaimVerdict(value, "non_factual", False, finding.spans, finding.evidence, finding.agreeing)
-        for finding, value in zip(findings, claim_scores(form, findings), strict=True)
-        if isinstance(finding, ConsistencyFinding)
+        ClaimVerdict(value, "non_factual", False, one.spans, one.evidence, one.agreeing)
+        for one, fitted in zip(own, claim_scores(form, findings), strict=True)
+        for value in [min(fitted, 1 - one.vote.agreed)]
     ]
-    return head_part(head, form, claims)
+    part, share = head_part(head, form, claims), share_of_doubt(scoring)
+    # Where the request is not known, samples that differ among themselves may all be right.
+    is_known = has_readable_request(scoring.analysis)
+    denials = [_OUTVOTED * one.vote.denied * (is_known or one.vote.is_unanimous) for one in own]
+    claims = [
+        replace(claim, score=share * max(claim.score, denial))
+        for claim, denial in zip(claims, denials, strict=True)
+    ]
+    return replace(part, score=share * max(part.score, *denials), claims=claims)
 
 
 def with_proxy(reading: Reading, uncertainty: Reading | None) -> list[Finding]:

@@ -1,7 +1,8 @@
 """The consistency signal: do other samples of the same model say what a claim says?"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import compress
 from statistics import fmean
 
 from halu_guard.annotate.analysis import Analysis
@@ -18,6 +19,7 @@ from halu_guard.models.nli import Inference, NliModel
 from halu_guard.papers.formulas.projections import logit
 from halu_guard.schema.report import Evidence, Notice
 from halu_guard.signals.base import Finding, Reading
+from halu_guard.signals.consistency.short import Vote, is_short, vote
 from halu_guard.text.words import find_words
 
 _SHOWN_SAMPLES = 3
@@ -30,9 +32,13 @@ _SILENT = Notice(
 
 @dataclass(frozen=True)
 class ConsistencyFinding(Finding):
-    """`evidence` is what disagrees most, and `agreeing` what entails the claim."""
+    """`evidence` is what disagrees most, and `agreeing` what entails the claim.
+
+    Only the claims of a short reply are put to a `vote`.
+    """
 
     agreeing: list[Evidence] = field(default_factory=list)
+    vote: Vote = field(default_factory=Vote)
 
 
 @dataclass(frozen=True)
@@ -48,9 +54,10 @@ class _View:
 class Consistency:
     """Applies when there are samples, and no sources, which would overrule them."""
 
-    def __init__(self, judges: Sequence[NliModel], embedder: Embedder) -> None:
+    def __init__(self, judges: Sequence[NliModel], embedder: Embedder, nli: NliModel) -> None:
         self._judges = judges
         self._embedder = embedder
+        self._nli = nli
 
     def read(self, analysis: Analysis) -> Reading | None:
         """A claim's value is its mean contradiction by the samples; the reply's is their mean."""
@@ -78,13 +85,27 @@ class Consistency:
         asked = {word.stem for word in find_words(analysis.evidence.question or "")}
         all_parts = [part for parts in samples for part in parts]
         everything = Corpus(all_parts, self._embedder)
-        findings: list[Finding] = [
+        findings = [
             _finding(analysis, index, views[start : start + len(samples)], everything, asked)
             for index, start in enumerate(range(0, len(views), len(samples)))
         ]
-        speaks = any(find_claims(part.text, analysis.evidence.question) for part in all_parts)
+        question = analysis.evidence.question
+        speaks = [any(find_claims(part.text, question) for part in parts) for parts in samples]
+        for index, claim in enumerate(analysis.found if is_short(analysis.answer) else ()):
+            if _has_same_values(findings[index]):
+                continue
+            own = compress(found[index * len(samples) :], speaks)
+            answers = [one.pair(said, is_adapted=False)[0] for said, one in own]
+            result = vote(question or "", claim.statement, answers, self._nli)
+            findings[index] = replace(findings[index], vote=result)
         value = fmean(finding.value or 0 for finding in findings)
-        return Reading(findings, value, warnings=[] if speaks else [_SILENT])
+        return Reading(list(findings), value, warnings=[] if any(speaks) else [_SILENT])
+
+
+def _has_same_values(finding: Finding) -> bool:
+    """Whether every sample has its values and names. NLI takes other units for a denial."""
+    found = finding.features
+    return bool(found["quantities"]) and not (found["new_quantities"] or found["new_names"])
 
 
 def _finding(

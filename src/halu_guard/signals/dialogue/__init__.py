@@ -41,5 +41,5 @@ SIGNAL = BuiltIn(
     requires=("uncertainty", "coherence", "history", "relevance", "arithmetic"),
     depends_on=(*TURN_SETTINGS, *PROXY_SETTINGS, "proxy_turns", "max_links"),
     is_left_out=lambda check: check.language != "en",
-    is_idle=lambda check: check.compares_sources,
+    is_idle=lambda check: check.compares_sources or check.rests_on_logprobs,
 )

@@ -28,9 +28,9 @@ SIGNAL = BuiltIn(
     score=_score,
     presets=("default", "accurate", "fast", "paper"),
     role="main",
-    rank=2,
+    rank=3,
     replies="with no evidence",
     models=lambda models: [models.proxy],
     depends_on=PROXY_SETTINGS,
-    is_idle=lambda check: check.compares_sources,
+    is_idle=lambda check: check.compares_sources or check.rests_on_logprobs,
 )

@@ -9,12 +9,11 @@ from numpy.typing import NDArray
 
 from halu_guard.annotate.analysis import Analysis
 from halu_guard.annotate.graph.triples import entities
-from halu_guard.models.provider import read_logprobs
+from halu_guard.models.provider import NOT_ITS_OWN
 from halu_guard.models.proxy import ProxyModel
 from halu_guard.models.tokens import TokenReading
 from halu_guard.papers.formulas import uncertainty as formulas
 from halu_guard.schema.errors import InputError
-from halu_guard.schema.report import Notice
 from halu_guard.schema.settings import Settings
 from halu_guard.signals.base import Finding, Reading
 from halu_guard.signals.uncertainty.exposure import exposures
@@ -45,17 +44,11 @@ class Uncertainty:
         """Score each claim by Eq. 6; the reply's value is their mean."""
         exchange, warnings = analysis.exchange, []
         proxy = self.read_proxy(analysis) if self._proxy else None
-        provider = (
-            read_logprobs(exchange.response, exchange.logprobs) if exchange.logprobs else None
-        )
-        if provider:
-            # Eq. 1 rises with a token's place, which must not count the reasoning before it.
-            provider = provider.only(outside_reasoning(exchange.response))
-        elif exchange.logprobs:
-            message = 'The tokens of "logprobs" do not spell the response; pass its own.'
+        provider = analysis.written_tokens
+        if exchange.logprobs and not provider:
             if proxy is None:
-                raise InputError(message)
-            warnings.append(Notice(code="logprobs_ignored", message=message))
+                raise InputError(NOT_ITS_OWN.message)
+            warnings.append(NOT_ITS_OWN)
         tokens = provider or proxy
         if tokens is None:
             return None

@@ -1,0 +1,1 @@
+"""The head that reads a writer's own log-probabilities: its data and its fit."""
