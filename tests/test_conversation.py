@@ -228,8 +228,10 @@ def test_new_turn_embeds_and_compares_only_what_is_new(monkeypatch):
     detector, embedded, judged = Detector(signals=["history"]), [], []
     texts = [t for n in range(40) for t in (f"And bus {n}?", f"Bus {n} stops at gate {n + 50}.")]
     newest(detector, *texts)
-    embed, judge = Embedder.embed, NliModel.judge
-    monkeypatch.setattr(Embedder, "embed", lambda s, new: embedded.extend(new) or embed(s, new))
+    load, judge = Embedder.load, NliModel.judge
+    monkeypatch.setattr(
+        Embedder, "load", lambda s: lambda new: embedded.extend(new) or load(s)(new)
+    )
     monkeypatch.setattr(NliModel, "judge", lambda s, new: judged.extend(new) or judge(s, new))
     report = newest(detector, *texts, "And bus 3 again?", "Bus 3 stops at gate 99.")
     assert set(embedded) == {"And bus 3 again?", "Bus 3 stops at gate 99."}

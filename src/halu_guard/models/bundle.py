@@ -127,7 +127,9 @@ class Models:
         on_turns = adapter_of("turns", self.settings.nli)
         self.history_judge = Judge(self.nli, self._cache, on_turns) if on_turns else None
         on_calls = adapter_of("turns", judges[0]) if judges else None
-        self.deed_judge = on_calls and Judge(self.nli_model(judges[0]), self._cache, on_calls)
+        self.deed_judge = (
+            Judge(self.nli_model(judges[0]), self._cache, on_calls) if on_calls else None
+        )
         # A second model helps with samples by seeing them otherwise, so it has no adapter.
         first, *others = sample_judges
         adapted = self.nli_model(first, adapter_of("samples", first))

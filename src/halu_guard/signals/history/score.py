@@ -26,11 +26,12 @@ def score(reading: Reading, scoring: Scoring) -> Part | None:
         if scoring.on_sources and scoring.on_sources.claims[place].backed:
             pairs = [pair for pair in pairs if pair.witness.role in ("user", "system")]
         worst, conflict = worst_pair(pairs, first.model)
-        value = 0.0
-        if fits and finding.judgement:
-            value = second.full(claim_features(worst, conflict, finding.judgement))
-        elif worst and not fits:
-            value = second.portable(claim_features(worst, conflict, None))
+        by_pair = second.portable(claim_features(worst, conflict, None)) if worst else 0.0
+        value = 0.0 if fits else by_pair
+        if fits and (answer := finding.judgement):
+            value = second.full(claim_features(worst, conflict, answer))
+            # The judge half takes a bare change of story for a correction. Two readers settle it.
+            value = max(value, by_pair) if answer.doubt >= _LIKELY else value
         claims.append(_verdict(finding, value, worst, is_plain=conflict >= PLAIN))
     highest = max(claim.score for claim in claims)
     is_portable = not fits and any(claim.score for claim in claims)

@@ -87,7 +87,7 @@ class History:
             wanted = [any(pair.is_suspect for pair in own) for own in pairs]
             return list(zip(pairs, judge_against_turns(analysis, wanted, self._judge), strict=True))
         wanted = [
-            bool(some or said.persons) or past.may_bind(vector)
+            bool(some) or "listener" in said.persons or past.may_bind(said, vector)
             for (said, vector), some in zip(claims, found, strict=True)
         ]
         judged = judge_against_turns(analysis, wanted, self._judge)

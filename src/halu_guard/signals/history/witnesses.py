@@ -21,6 +21,7 @@ _QUOTAS: dict[Role, int] = {"assistant": 4, "user": 2, "system": 2, "tool": 2}
 _MORE_FOR_PERSONAL = 2
 _MIN_NEARNESS = 0.25
 _FAINTLY_NEAR = 0.12
+_NEAR = 0.6
 _WEIGHT_OF_WORDS = 0.4
 _WEIGHT_OF_PERSON = 0.15
 
@@ -73,13 +74,18 @@ class Past:
         ]
         self._counts = Counter(stem for _, _, said in self._said for stem in said.stems)
 
-    def may_bind(self, vector: NDArray[np.float32]) -> bool:
-        """Whether the user or the system prompt has said anything even faintly like a claim."""
-        is_binding = [
-            node.turn.role == "system" or (node.turn.role == "user" and "listener" in said.persons)
-            for _, node, said in self._said
-        ]
-        return bool((self._vectors[is_binding] @ vector >= _FAINTLY_NEAR).any())
+    def may_bind(self, claim: Said, vector: NDArray[np.float32]) -> bool:
+        """Whether the user or the system prompt has said anything like a claim.
+
+        Users' words bind what the assistant says of them and of their matters, but not of itself.
+        """
+        for (_, node, said), nearness in zip(self._said, self._vectors @ vector, strict=True):
+            is_users = node.turn.role == "user" and claim.persons != {"speaker"}
+            is_binding = node.turn.role == "system" or (is_users and "listener" in said.persons)
+            is_stated = is_users and nearness >= _NEAR and not said.wording.endswith("?")
+            if is_stated or (is_binding and nearness >= _FAINTLY_NEAR):
+                return True
+        return False
 
     def witnesses(self, claim: Said, vector: NDArray[np.float32]) -> list[Witness]:
         """The nearest statements by meaning and by rare words, oldest first."""
