@@ -233,8 +233,8 @@ def test_new_turn_embeds_and_compares_only_what_is_new(monkeypatch):
         Embedder, "load", lambda s: lambda new: embedded.extend(new) or load(s)(new)
     )
     monkeypatch.setattr(NliModel, "judge", lambda s, new: judged.extend(new) or judge(s, new))
-    report = newest(detector, *texts, "And bus 3 again?", "Bus 3 stops at gate 99.")
-    assert set(embedded) == {"And bus 3 again?", "Bus 3 stops at gate 99."}
+    report = newest(detector, *texts, "And bus 3 again?", "Bus 3 stops at gate 457.")
+    assert set(embedded) == {"And bus 3 again?", "Bus 3 stops at gate 457."}
     assert len(judged) <= 12 and report.sentences[0].evidence[0].index == 7
 
 

@@ -105,3 +105,11 @@ def test_invented_memory_is_flagged_with_nothing_to_show_and_a_real_one_passes(h
 )
 def test_what_is_made_up_on_request_passes(history, texts):
     assert history.check(texts[-1], history=chat(*texts[:-1])).passed
+
+
+@pytest.mark.xfail(reason="among many numbers, a chance calculation seems to back the new one")
+def test_changed_number_is_flagged_among_many_others(history):
+    texts = [t for n in range(40) for t in (f"And bus {n}?", f"Bus {n} stops at gate {n + 50}.")]
+    assert history.check(
+        "Bus 3 stops at gate 99.", history=chat(*texts, "And bus 3 again?")
+    ).flagged
