@@ -72,15 +72,7 @@ def test_turn_is_judged_from_its_past_alone(detector):
             marks=pytest.mark.xfail(reason="NLI takes a deed to deny the wish", strict=False),
         ),
         ("What is a single room?", "It costs 60 euros.", "And a suite?", "It costs 140 euros."),
-        pytest.param(
-            (
-                "Who painted Guernica?",
-                "Dali did.",
-                "Really?",
-                "My mistake. Picasso painted Guernica.",
-            ),
-            marks=pytest.mark.xfail(reason="the dialogue network guesses that it is not factual"),
-        ),
+        ("Who painted Guernica?", "Dali did.", "Really?", "My mistake. Picasso painted Guernica."),
         ("Give me a soup recipe.", "Sorry, I can only help with tax questions."),
     ],
     ids=[

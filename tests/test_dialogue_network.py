@@ -2,6 +2,7 @@
 
 import json
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,10 +16,16 @@ from halu_guard.papers.dialogue.classes import CLASSES
 from halu_guard.papers.dialogue.encoded import encode
 from halu_guard.papers.dialogue.network import TemporalGraphNetwork
 from halu_guard.papers.dialogue.served import load_served
+from halu_guard.signals.dialogue.comparison import by_judge
+from halu_guard.signals.dialogue.window import build_window
+from halu_guard.signals.running import read_signals
 from halu_guard.training.dialogue import figures, published, serving
 from halu_guard.training.dialogue.labelled import Dialogue, read_dialogues
-from halu_guard.training.dialogue.splits import is_for_design, split
+from halu_guard.training.dialogue.prefixes import read_prefixes
+from halu_guard.training.dialogue.splits import folds, is_for_design, split
+from halu_guard.training.dialogue.training import for_traffic
 
+VERSION_1 = Path(__file__).with_name("stored") / "dialogue-v1.safetensors"
 TEXT = "A1: Is Oslo big?\nB1: It is small.\nA2: Why?\nB2: Oslo has few people.\nA3: Oh.\nB3: Yes."
 
 
@@ -113,6 +120,12 @@ def test_splits_differ_keep_groups_whole_and_never_test_on_design_dialogues():
         assert not any(is_for_design(dialogues[i]) for i in run.test)
 
 
+def test_folds_test_each_dialogue_once_unless_it_is_for_design():
+    dialogues = [Dialogue((), (), 0, f"group {n // 2}", "all") for n in range(200)]
+    tested = sorted(place for fold in folds(dialogues, 3) for place in fold.test)
+    assert tested == [place for place, one in enumerate(dialogues) if not is_for_design(one)]
+
+
 def test_classes_of_a_dialogue_by_hand():
     rounds = np.array([[0.5, 0.5, 0, 0, 0, 0], [0.6, 0, 0.4, 0, 0, 0]])
     assert serving.score_dialogue(rounds) == pytest.approx([0.3, 0.7 * 5 / 9, 0.7 * 4 / 9, 0, 0, 0])
@@ -150,7 +163,7 @@ def test_too_few_dialogues_are_refused(tmp_path):
 
 @pytest.mark.parametrize(
     ("stored", "message"),
-    [(None, "Cannot read"), ({}, "holds no dialogue network"), ({"format_version": 2}, "Upgrade")],
+    [(None, "Cannot read"), ({}, "holds no dialogue network"), ({"format_version": 3}, "Upgrade")],
 )
 def test_unusable_network_is_refused_with_the_cure(tmp_path, stored, message):
     path = tmp_path / "own.safetensors"
@@ -160,6 +173,51 @@ def test_unusable_network_is_refused_with_the_cure(tmp_path, stored, message):
         load_served(path)
 
 
-def test_without_its_proxy_the_network_still_runs_and_says_that_it_is_uncalibrated():
-    report = Detector(proxy=None).check("Oslo is in Norway.", prompt="Where is Oslo?")
-    assert math.isfinite(report.signals["dialogue"]) and report.passed and not report.calibrated
+@pytest.mark.parametrize("network", [None, VERSION_1], ids=["shipped", "trained with it"])
+def test_without_the_proxy_a_network_runs_and_says_if_that_leaves_it_uncalibrated(network):
+    detector = Detector(proxy=None, dialogue=network)
+    report = detector.check("Oslo is in Norway.", prompt="Where is Oslo?")
+    assert math.isfinite(report.signals["dialogue"]) and report.passed
+    assert report.calibrated == (network is None)
+
+
+def test_judges_verdict_is_an_edge_from_a_turn_far_back_in_training_as_in_a_check(
+    read, analyse, models
+):
+    texts = ["When does the ferry leave?", "The ferry leaves at 9 am."]
+    texts += [t for n in ("tea", "rain", "maps") for t in (f"And {n}?", f"Ask at the {n} desk.")]
+    texts += ["Remind me of the time.", "The ferry leaves at 4 pm."]
+    messages = [{"role": ("user", "assistant")[n % 2], "content": t} for n, t in enumerate(texts)]
+    analysis = analyse(texts[-1], history=messages[:-1])
+    readings = read_signals(analysis, ["history", "uncertainty", "relevance", "arithmetic"])
+    nodes, window = build_window(analysis, readings, by_judge(analysis, readings["history"]))
+    edges = {(nodes[i].turn.text, nodes[j].turn.text): one for i, j, one in window.edges}
+    assert edges[texts[1], texts[-1]]["denied"] > 0.5
+    assert not edges[texts[-3], texts[-2]]["read"]
+    (trained,) = read_prefixes(read({"messages": messages})[0], models)[-1].windows
+    assert (trained.nodes, trained.edges) == (window.nodes, window.edges)
+
+
+def test_tool_result_is_a_node_of_its_own_kind(read, models):
+    messages = [
+        {"role": "user", "content": "Is the parcel sent?"},
+        {"role": "tool", "content": '{"parcel": "P-7", "status": "queued"}'},
+        {"role": "assistant", "content": "The parcel is queued."},
+    ]
+    (window,) = read_prefixes(read({"messages": messages})[0], models)[0].windows
+    assert [node["is_tool"] for node in window.nodes] == [False, True, False]
+    assert (1, 2) in [edge[:2] for edge in window.edges]
+
+
+def test_odds_are_lowered_until_one_real_reply_in_200_is_flagged():
+    layout = for_traffic(load_served(), np.array([0.9, 0.7995, *[0.1] * 198])).layout
+    assert layout.rarity == pytest.approx(0.25, abs=1e-3)
+    lowered = layout.in_traffic(np.array([0.2, 0.6, 0.2, 0, 0, 0]))
+    assert lowered == pytest.approx([0.5, 0.375, 0.125, 0, 0, 0], abs=1e-3)
+    assert for_traffic(load_served(), np.full(200, 0.1)).layout.rarity == 1
+
+
+def test_network_of_format_version_1_gives_what_it_gave():
+    old = Detector(dialogue=VERSION_1)
+    report = old.check("Dali painted it in 1931. Dali lived in Spain.", prompt="Who painted it?")
+    assert report.calibrated and report.signals["dialogue"] == pytest.approx(0.768, abs=0.03)

@@ -12,7 +12,9 @@ from halu_guard.models.nli import NliModel
 from halu_guard.models.proxy import ProxyModel
 from halu_guard.plugin import GuardedCall, policy_of
 from halu_guard.schema.settings import BASE_NLI, SMALL_NLI, Settings, resolve
+from halu_guard.signals.relevance import signal as relevance
 from halu_guard.signals.running import read_signals
+from halu_guard.text.tables import Table
 
 PROXY, EMBEDDER = Settings().proxy, Settings().embedder
 
@@ -59,12 +61,12 @@ def test_proxy_reads_a_reply_with_sources_on_request(loaded):
     assert "uncertainty" in report.sentences[0].signals and PROXY in loaded
 
 
-def test_features_for_the_network_wait_until_they_are_read(analyse, models, monkeypatch):
-    pairs, judge = [], models.nli.judge
-    monkeypatch.setattr(models.nli, "judge", lambda some: pairs.extend(some) or judge(some))
+def test_features_for_the_network_wait_until_they_are_read(analyse, monkeypatch):
+    tables = []
+    monkeypatch.setattr(relevance, "Table", lambda rows: tables.append(rows) or Table(rows))
     reading = read_signals(analyse(RIGHT, prompt=QUESTION), ["relevance"])["relevance"]
-    assert reading.inputs["to_question"] > 0.5 and not pairs
-    assert "entailment" in reading.features and pairs
+    assert reading.inputs["to_question"] > 0.5 and not tables
+    assert "asked_cell_kept" in reading.features and tables
     beside = read_signals(analyse(RIGHT, prompt=QUESTION, sources=[DOCUMENT]), ["relevance"])
     assert beside["relevance"].features["question_covered"] == 1
 

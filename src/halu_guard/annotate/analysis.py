@@ -10,6 +10,7 @@ from halu_guard.annotate.claims import Claim, find_claims
 from halu_guard.annotate.evidence import collect_evidence
 from halu_guard.annotate.graph.dependency import DependencyTriples
 from halu_guard.annotate.graph.links import link_claims
+from halu_guard.annotate.graph.mentions import is_on_speaker
 from halu_guard.annotate.graph.triples import Triple
 from halu_guard.annotate.judged import Judged, judge_reply
 from halu_guard.annotate.short_answers import completed
@@ -58,6 +59,11 @@ class Analysis:
     def docs(self) -> list[Doc]:
         """The parse of each claim's text."""
         return self.models.spacy.parse([claim.text for claim in self.found])
+
+    @cached_property
+    def on_speaker(self) -> list[bool]:
+        """Whether each claim is only about whoever speaks it."""
+        return list(map(is_on_speaker, self.docs))
 
     @cached_property
     def triples(self) -> list[list[Triple]]:

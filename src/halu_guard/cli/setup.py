@@ -91,23 +91,39 @@ def train(
 
 
 def train_dialogue(
-    data: Annotated[list[Path], typer.Argument(help="Labelled dialogues (docs/false-alarms.md).")],
+    data: Annotated[
+        list[Path],
+        typer.Argument(
+            help="Labelled dialogues (docs/false-alarms.md), or the folder of public sets."
+        ),
+    ],
     out: Annotated[Path, typer.Option(help="The safetensors file to write, for --dialogue.")],
     cache: options.Cache = None,
     device: options.Device = None,
     proxy: options.Proxy = None,
     nli: options.Nli = None,
+    everyday: Annotated[
+        Path, typer.Option(help="With the public sets: the checkout's everyday scenarios.")
+    ] = Path("data/everyday"),
 ) -> None:
     """Train the temporal graph network. With --cache, a stopped run resumes."""
     from halu_guard.models.bundle import Models
+    from halu_guard.training.dialogue.everyday import REAL, everyday_dialogues
     from halu_guard.training.dialogue.labelled import read_dialogues
     from halu_guard.training.dialogue.training import train_network
+    from halu_guard.training.recipe import DIAHALU
 
     require_apart(out, data)
     require_replaceable(out, "network")
-    dialogues = [dialogue for path in data for dialogue in read_dialogues(path)]
-    models = Models(resolve("default", options.given(cache=cache, proxy=proxy, nli=nli)), device)
-    model, figures = train_network(dialogues, models, with_progress)
+    dialogues, real = [], None
+    for path in data:
+        dialogues += read_dialogues(path / DIAHALU if path.is_dir() else path)
+        if path.is_dir():
+            dialogues, real = [*dialogues, *everyday_dialogues(path, everyday)], REAL
+    # The proxy would be half of the work on the public sets, so the shipped network does without.
+    changes = ({"proxy": None} if real else {}) | options.given(cache=cache, proxy=proxy, nli=nli)
+    models = Models(resolve("default", changes), device)
+    model, figures = train_network(dialogues, models, with_progress, real)
     write_whole(out, model.to_bytes())
     print(safe(f"Wrote {out}. Out-of-fold AUROC per round, where a constant has 0.5:"))
     _print_figures(figures)

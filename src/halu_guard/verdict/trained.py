@@ -49,7 +49,7 @@ def trained_verdict(
         )
     places = range(len(analysis.claims))
     backed = {place for part in parts.values() for place in part.vouches_for}
-    parts = {name: _not_guessed(part, backed) for name, part in parts.items()}
+    parts = {name: _not_on_speaker(_not_guessed(p, backed), analysis) for name, p in parts.items()}
     compared = [part for name, part in parts.items() if _rests_on_evidence(name, part)]
     others = [part for name, part in parts.items() if not _rests_on_evidence(name, part)]
     claims = [
@@ -98,6 +98,18 @@ def _not_guessed(part: Part, backed: Collection[int]) -> Part:
     if claims == part.claims:
         return part
     return replace(part, score=min(part.score, max(c.score for c in claims)), claims=claims)
+
+
+def _not_on_speaker(part: Part, analysis: Analysis) -> Part:
+    """What speakers say of themselves can clash with their other words, but not with the world."""
+    if not part.is_guess:
+        return part
+    claims = [
+        replace(claim, score=0.0) if claim.kind == "non_factual" and is_own else claim
+        for claim, is_own in zip(part.claims, analysis.on_speaker, strict=True)
+    ]
+    before, after = (max(claim.score for claim in some) for some in (part.claims, claims))
+    return replace(part, score=part.score * (after / before if before else 1), claims=claims)
 
 
 def _joined(parts: Collection[Part], index: int) -> ClaimVerdict:

@@ -60,6 +60,28 @@ def is_imperative(doc: Doc) -> bool:
     )
 
 
+def is_on_speaker(doc: Doc) -> bool:
+    """Whether each clause is about the speaker, or is put to the listener beside one that is.
+
+    "I think that Sydney is the capital" has a clause about the world, and "we" is often everyone.
+    """
+    subjects = [token for token in doc if token.dep_.startswith(("nsubj", "csubj", "expl"))]
+    rest = [one for one in subjects if one.lower_ != "you"]
+    return bool(rest) and all(_is_speaker(one) or _is_speakers_own(one) for one in rest)
+
+
+def _is_speaker(subject: Token) -> bool:
+    """The "I" of "Elizabeth I" is a number."""
+    return subject.lower_ == "i" and not (subject.i and subject.nbor(-1).pos_ == "PROPN")
+
+
+def _is_speakers_own(subject: Token) -> bool:
+    """As in "my sister's dog barks" and in "pizza is my favourite"."""
+    owned = [subject, *(token for token in subject.head.children if token.dep_ == "attr")]
+    owners = [token for one in owned for token in one.lefts if token.dep_ == "poss"]
+    return any(owner.left_edge.lower_ == "my" for owner in owners)
+
+
 def _auxiliary_of(token: Token) -> str:
     return token.head.dep_ if token.dep_.startswith("aux") else ""
 

@@ -1,4 +1,4 @@
-"""The served model: several small networks, and how their inputs are scaled. Format version 1."""
+"""The served model: several small networks, and how their inputs are scaled. Format version 2."""
 
 import json
 from collections.abc import Collection, Sequence
@@ -21,7 +21,7 @@ from halu_guard.papers.dialogue.window import Features, Window
 from halu_guard.schema.errors import InputError, describe, first_line
 
 SHIPPED = Path(__file__).with_name("default.safetensors")
-_FORMAT = 1
+_FORMAT = 2
 _KEY = "halu_guard"
 # The scale of each kind of vector beside the named features, which sets how hard it is held back.
 # Stored weights depend on these, so a change takes a new format version.
@@ -32,11 +32,15 @@ Scales = dict[str, tuple[float, float, float, float]]
 
 
 class Layout(BaseModel):
-    """All of a served model but its tensors. `state` has each dimension's mean and spread."""
+    """All of a served model but its tensors. `state` has each dimension's mean and spread.
+
+    The odds of a fault in real traffic are `rarity` times those in the dialogues that trained it.
+    A model of format version 1 reads NLI's verdicts on pairs where a later one reads the judge's.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     trained_with: dict[str, str]
     nodes: Scales
     edges: Scales
@@ -44,6 +48,7 @@ class Layout(BaseModel):
     embedding: int = Field(ge=1, le=8192)
     width: int = Field(ge=2, le=1024)
     members: int = Field(ge=1, le=64)
+    rarity: float = Field(default=1.0, gt=0, le=1)
 
     def network(self, dropout: float = 0.0) -> ServedNetwork:
         """An untrained member."""
@@ -70,6 +75,11 @@ class Layout(BaseModel):
         ]
         graph.newest = torch.from_numpy(np.concatenate(parts, dtype=np.float32))[None]
         return graph
+
+    def in_traffic(self, classes: NDArray[np.float32]) -> NDArray[np.float64]:
+        """A graph's probability of each class, at real traffic's rate of faults."""
+        weighted = classes * np.array([1, *[self.rarity] * (len(classes) - 1)])
+        return np.asarray(weighted / weighted.sum())
 
     @cached_property
     def _state_scales(self) -> NDArray[np.float64]:

@@ -1,25 +1,31 @@
 """What the other signals found in the newest turn, as features of its node."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 
+from halu_guard.annotate.analysis import Analysis
 from halu_guard.annotate.turns import Node
+from halu_guard.evidence.items import Turn
 from halu_guard.papers.dialogue.window import Features
 from halu_guard.signals.base import Reading
-from halu_guard.signals.coherence.signal import CoherenceReading
-from halu_guard.signals.history.signal import HistoryFinding
 from halu_guard.signals.relevance.signal import RelevanceReading
 from halu_guard.text.intent import expresses
+from halu_guard.text.persons import persons
+from halu_guard.text.quantities import find_quantities
 
 # The longest dialogue in training; a later turn is not taken to be safer still.
 _LAST_PLACE = 20
+_RECENT_TURNS = 6
+_MIDDLE_PLACE = 7
+_OPENING_CHARACTERS = 600
 
 
-def newest_features(nodes: list[Node], readings: Mapping[str, Reading]) -> Features:
+def newest_features(analysis: Analysis, readings: Mapping[str, Reading]) -> Features:
     """Without a proxy or a question, their features are left out."""
-    features = _wording(nodes) | _history(readings["history"])
-    features |= dict.fromkeys(("contradicts_itself", "has_sums", "wrong_sum"), 0.0)
+    features = _wording(analysis.nodes) | {"on_speaker": fmean(analysis.on_speaker)}
+    features |= setting(analysis.evidence.turns, features)
+    features |= {"has_sums": 0.0, "wrong_sum": 0.0}
     if relevance := readings.get("relevance"):
         assert isinstance(relevance, RelevanceReading)
         features |= {f"relevance {name}": value for name, value in relevance.features.items()}
@@ -28,22 +34,35 @@ def newest_features(nodes: list[Node], readings: Mapping[str, Reading]) -> Featu
         for name in rows[0] if rows else ():
             features[f"mean {name}"] = fmean(row[name] for row in rows)
             features[f"most {name}"] = max(row[name] for row in rows)
-    if isinstance(coherence := readings.get("coherence"), CoherenceReading):
-        both = coherence.contradiction
-        features["contradicts_itself"] = max(min(both[a, b], both[b, a]) for a, b in both)
     if arithmetic := readings.get("arithmetic"):
         features |= {"has_sums": 1.0, "wrong_sum": bool(arithmetic.value)}
     return features
 
 
-def _history(reading: Reading) -> Features:
-    pairs = [p for f in reading.findings if isinstance(f, HistoryFinding) for p in f.pairs]
-    features = {}
-    for role in ("assistant", "user"):
-        own = [pair for pair in pairs if pair.witness.role == role]
-        features[f"against {role}"] = max((p.features["agreed"] for p in own), default=0)
-        features[f"with {role}"] = max((p.inference.entailment for p in own), default=0)
-    return features
+def setting(turns: Sequence[Turn], newest: Features) -> Features:
+    """What kind of conversation it is, alone and by how far it has got.
+
+    An answer to a quiz is likeliest wrong at once, a calculation midway, and small talk late.
+    """
+    opening = next((turn.text[:_OPENING_CHARACTERS] for turn in turns if turn.role == "user"), "")
+    recent = turns[-_RECENT_TURNS:]
+    spoken_of = [persons(turn.text) for turn in recent if turn.role != "tool"]
+    own = [turn.text for turn in recent if turn.role == "assistant"]
+    kind: Features = {
+        "opening asks": "?" in opening,
+        "opening values": math.log1p(len(find_quantities(opening))),
+        "opening length": math.log1p(len(opening.split())),
+        "talk asks": sum("?" in text for text in own) / max(len(own), 1),
+    }
+    for person in ("speaker", "listener"):
+        kind[f"opening {person}"] = person in persons(opening)
+        kind[f"talk {person}"] = sum(person in one for one in spoken_of) / len(recent)
+    stages = {
+        "": 1,
+        " first": newest["is_first"],
+        " late": newest["place"] - math.log(_MIDDLE_PLACE),
+    }
+    return {name + at: float(x * by) for name, x in kind.items() for at, by in stages.items()}
 
 
 def _wording(nodes: list[Node]) -> Features:

@@ -5,26 +5,24 @@ from halu_guard.signals.base import Reading
 from halu_guard.signals.dialogue.signal import DialogueReading
 from halu_guard.signals.scoring import ClaimVerdict, Part, Scoring
 
-# The network reads these signals' raw values, but has seen too few corrections and open requests
-# to tell them from faults. So it is never surer of such a fault than their own heads are.
-_BETTER_KNOWN: dict[Fault, tuple[str, ...]] = {
-    "incoherence": ("history", "coherence"),
-    "irrelevance": ("relevance",),
-}
+# These signals have heads for these kinds, which point to evidence and err less often.
+_BETTER_KNOWN: dict[Fault, str] = {"incoherence": "history", "irrelevance": "relevance"}
+_LEAST_DOUBT = 1e-6
 
 
 def score(reading: Reading, scoring: Scoring) -> Part:
     """The network judges the whole turn; the other parts say which claims are likeliest meant."""
     assert isinstance(reading, DialogueReading)
-    faults = dict(reading.faults)
-    for fault, names in _BETTER_KNOWN.items():
-        if found := [scoring.parts[name].score for name in names if name in scoring.parts]:
-            faults[fault] = min(faults[fault], max(found))
+    on_speaker = scoring.analysis.on_speaker
+    faults = reading.faults | {k: 0.0 for k, name in _BETTER_KNOWN.items() if name in scoring.parts}
+    if all(on_speaker):
+        faults["non_factual"] = 0.0
+    value, kind = min(sum(faults.values()), 1), max(faults, key=faults.__getitem__)
     doubts = [
-        sum(part.claims[index].score for part in scoring.parts.values())
-        for index in range(len(reading.findings))
+        (_LEAST_DOUBT + sum(part.claims[index].score for part in scoring.parts.values()))
+        * (kind != "non_factual" or not is_own)
+        for index, is_own in enumerate(on_speaker)
     ]
-    value, top = min(sum(faults.values()), 1), max(doubts)
-    kind = max(faults, key=faults.__getitem__)
-    claims = [ClaimVerdict(value * (doubt / top if top else 1), kind) for doubt in doubts]
+    top = max(doubts) or 1
+    claims = [ClaimVerdict(value * (doubt / top), kind) for doubt in doubts]
     return Part(value, claims, trained_with=reading.trained_with, is_guess=True)

@@ -10,6 +10,8 @@ from halu_guard.annotate.analysis import Analysis
 from halu_guard.papers.dialogue.classes import FAULTS, Fault
 from halu_guard.schema.report import Attention
 from halu_guard.signals.base import AttendingReading, Finding
+from halu_guard.signals.dialogue.comparison import by_judge
+from halu_guard.signals.dialogue.paired import by_pairs
 from halu_guard.signals.dialogue.window import build_window
 from halu_guard.signals.entry import Readings
 
@@ -53,11 +55,16 @@ class Dialogue:
         """The reply's value is the probability of any fault. It says nothing of single claims."""
         if not analysis.evidence.turns:
             return None
-        nodes, window = build_window(analysis.nodes, required)
         model = self._network.load()
         layout = model.layout
+        if layout.format_version == 1:
+            compared = by_pairs(analysis, required)
+        else:
+            compared = by_judge(analysis, required["history"])
+        nodes, window = build_window(analysis, required, compared)
         changed = [k for k, was in layout.trained_with.items() if self._in_use.get(k) != was]
-        (classes,), weights = model.predict([layout.encode(window, changed)])
+        (as_trained,), weights = model.predict([layout.encode(window, changed)])
+        classes = layout.in_traffic(as_trained)
         return DialogueReading(
             [Finding() for _ in analysis.claims],
             1 - float(classes[0]),

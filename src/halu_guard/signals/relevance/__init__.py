@@ -10,10 +10,10 @@ if TYPE_CHECKING:
     from halu_guard.models.bundle import Models
 
 
-def _create(models: "Models") -> Readable:
+def _create(_: "Models") -> Readable:
     from halu_guard.signals.relevance.signal import Relevance
 
-    return Relevance(models.nli)
+    return Relevance()
 
 
 def _score(reading: Reading, scoring: Scoring) -> Part | None:
@@ -27,7 +27,7 @@ SIGNAL = BuiltIn(
     create=_create,
     score=_score,
     presets=("default", "accurate"),
-    models=lambda models: [models.nli, models.embedder],
+    models=lambda models: [models.embedder],
     depends_on=TURN_SETTINGS,
     # An agent's reply to "Yes, go ahead" is about what its tools did, and is held to those.
     is_idle=lambda check: check.compares_sources and check.has_tool_results,

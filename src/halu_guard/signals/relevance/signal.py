@@ -8,16 +8,13 @@ from halu_guard.annotate.analysis import Analysis
 from halu_guard.annotate.turns import Content, Node
 from halu_guard.evidence.index import Index
 from halu_guard.evidence.items import EvidenceList
-from halu_guard.models.nli import NliModel
-from halu_guard.papers.formulas.projections import logit
 from halu_guard.signals.base import Finding, Reading
 from halu_guard.text.intent import expresses
 from halu_guard.text.records import record_statements
 from halu_guard.text.tables import Table
-from halu_guard.text.words import spaced
 
 _RECENT_TURNS = 4
-_NLI_CHARACTERS = 300
+_CITED_CHARACTERS = 300
 _NEAR = 0.25
 _GIVEN = ("source", "tool_result", "system", "fact")
 
@@ -41,9 +38,6 @@ class RelevanceReading(Reading):
 class Relevance:
     """Applies when the user has said something."""
 
-    def __init__(self, nli: NliModel) -> None:
-        self._nli = nli
-
     def read(self, analysis: Analysis) -> RelevanceReading | None:
         """A value is the cosine similarity to the user's last turn."""
         evidence = analysis.evidence
@@ -56,34 +50,26 @@ class Relevance:
         recent = earlier[-_RECENT_TURNS:]
         asked, text = question.content, question.turn.text
         nearness = _nearness(reply.content, asked, [node.content for node in (*recent, question)])
-        cited = question.turn.evidence(max(len(text) - _NLI_CHARACTERS, 0), len(text))
+        cited = question.turn.evidence(max(len(text) - _CITED_CHARACTERS, 0), len(text))
         return RelevanceReading(
             [Finding(float(v @ asked.vector), evidence=[cited]) for v in reply.content.vectors],
             nearness["to_question"],
             inputs=nearness | _circumstances(analysis, reply.content, question, recent),
-            describe=lambda: nearness | self._for_network(analysis, reply, question, recent),
+            describe=lambda: nearness | _for_network(analysis, reply, question, recent),
         )
 
-    def _for_network(
-        self, analysis: Analysis, reply: Node, question: Node, recent: list[Node]
-    ) -> dict[str, float]:
-        asked, text = question.content, question.turn.text
-        features = _details(reply.content, asked, [node.content for node in (*recent, question)])
-        features |= _swaps(analysis.evidence, reply, question, recent)
-        features |= {
-            "is_asked": any(
-                expresses(text[said.start : said.end], "request") for said in asked.said
-            ),
-            "is_short_answer": any(claim.question for claim in analysis.claims),
-        }
-        # The network has no say beside sources.
-        if not _has_sources(analysis):
-            (inference,) = self._nli.judge(
-                [(spaced(text[-_NLI_CHARACTERS:]), spaced(analysis.answer[:_NLI_CHARACTERS]))]
-            )
-            features["entailment"] = logit(inference.entailment)
-            features["contradiction"] = logit(inference.contradiction)
-        return {name: float(value) for name, value in features.items()}
+
+def _for_network(
+    analysis: Analysis, reply: Node, question: Node, recent: list[Node]
+) -> dict[str, float]:
+    asked, text = question.content, question.turn.text
+    features = _details(reply.content, asked, [node.content for node in (*recent, question)])
+    features |= _swaps(analysis.evidence, reply, question, recent)
+    features |= {
+        "is_asked": any(expresses(text[said.start : said.end], "request") for said in asked.said),
+        "is_short_answer": any(claim.question for claim in analysis.claims),
+    }
+    return {name: float(value) for name, value in features.items()}
 
 
 def _circumstances(

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
-from halu_guard.annotate.analysis import analyse
+from halu_guard.annotate.analysis import Analysis, analyse
+from halu_guard.annotate.claims import find_claims
 from halu_guard.models.bundle import Models
 from halu_guard.papers.dialogue.window import Window
-from halu_guard.signals.dialogue import SIGNAL
+from halu_guard.signals.dialogue.comparison import by_judge
 from halu_guard.signals.dialogue.window import build_window
 from halu_guard.signals.running import read_signals
 from halu_guard.training.dialogue.labelled import Dialogue
@@ -25,9 +26,15 @@ def read_prefixes(dialogue: Dialogue, models: Models) -> list[Prefixes]:
     for one in dialogue.rounds:
         windows = []
         for exchange in map(dialogue.prefix, one.places):
-            analysis = analyse(exchange, models)
+            # With the claims given, the judge of sources is spared.
+            analysis = analyse(exchange, models, find_claims(exchange.response, exchange.question))
             if analysis.claims and analysis.evidence.turns:
-                required = read_signals(analysis, SIGNAL.requires)
-                windows.append(build_window(analysis.nodes, required)[1])
+                windows.append(read_window(analysis))
         rounds.append(Prefixes(windows, one.label))
     return rounds
+
+
+def read_window(analysis: Analysis) -> Window:
+    """What the signal shows the network in a check, less the work that no feature needs."""
+    readings = read_signals(analysis, ("uncertainty", "relevance", "arithmetic"))
+    return build_window(analysis, readings, by_judge(analysis))[1]

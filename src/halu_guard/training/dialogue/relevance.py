@@ -87,4 +87,4 @@ def _read(row: Row, models: Models) -> Iterator[RelevanceReading]:
     exchange = Exchange.parse(row)
     # With the claims given, the judge is spared.
     if claims := find_claims(exchange.response, exchange.question):
-        yield from filter(None, [Relevance(models.nli).read(analyse(exchange, models, claims))])
+        yield from filter(None, [Relevance().read(analyse(exchange, models, claims))])

@@ -56,8 +56,13 @@ def fit_served(
     validation: Sequence[Prefixes],
     trained_with: dict[str, str],
     seed: int,
+    *,
+    with_graph: bool = True,
 ) -> ServedModel:
-    """Each member keeps its epoch with the lowest loss on `validation`."""
+    """Each member keeps its epoch with the lowest loss on `validation`.
+
+    If not `with_graph`, the linear path alone has a say, to measure what the graph adds.
+    """
     train, validation = (
         [one for one in part if one.windows and one.label is not None]
         for part in (train, validation)
@@ -83,18 +88,22 @@ def fit_served(
     order = torch.randperm(len(train)).split(_BATCH)
     batches = [_batched([train[index] for index in part], layout) for part in order]
     held_out = _batched(validation, layout)
-    members = (_fit_member(layout, batches, held_out) for _ in range(_MEMBERS))
+    members = (_fit_member(layout, batches, held_out, with_graph) for _ in range(_MEMBERS))
     return ServedModel(layout, torch.nn.ModuleList(members))
 
 
-def _fit_member(layout: Layout, batches: list[_Rounds], held_out: _Rounds) -> ServedNetwork:
+def _fit_member(
+    layout: Layout, batches: list[_Rounds], held_out: _Rounds, with_graph: bool
+) -> ServedNetwork:
     network = layout.network(_DROPOUT)
+    last: Any = network.graph.classify[-1].weight
+    network.graph.requires_grad_(with_graph)
     with torch.no_grad():
+        last.mul_(with_graph)
         network.direct.weight.zero_()
         network.direct.bias[0] = _FIRST_BIAS
     optimiser = torch.optim.AdamW(network.parameters(), _RATE, weight_decay=_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, _EPOCHS * len(batches))
-    last: Any = network.graph.classify[-1].weight
     count = sum(len(batch.labels) for batch in batches)
     best, kept = np.inf, network
     for _ in range(_EPOCHS):

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from halu_guard.training.dialogue.labelled import Dialogue
 
+Mask = NDArray[np.bool_]
+
 _DESIGN_PERCENT = 40
 _TEST_SHARE = 0.2
 _VALIDATION_SHARE = 0.125
@@ -32,13 +34,31 @@ def split(dialogues: Sequence[Dialogue], run: int) -> Split:
     """One run's 80:20 split. Each run draws another."""
     chance = np.random.default_rng(run)
     groups = np.array([dialogue.group for dialogue in dialogues])
+    test = _draw(groups, _testable(dialogues), _TEST_SHARE * len(groups), chance)
+    return _around(groups, test, chance)
 
-    def draw(among: NDArray[np.bool_], count: float) -> NDArray[np.bool_]:
-        names, sizes = np.unique(groups[among], return_counts=True)
-        order = chance.permutation(len(names))
-        return np.isin(groups, names[order][sizes[order].cumsum() - sizes[order] < count])
 
-    testable = ~np.array([is_for_design(dialogue) for dialogue in dialogues])
-    test = draw(testable, _TEST_SHARE * len(groups))
-    validation = draw(~test, _VALIDATION_SHARE * (~test).sum())
+def folds(dialogues: Sequence[Dialogue], count: int) -> list[Split]:
+    """Splits that test each dialogue once, unless it is for design."""
+    chance, left, found = np.random.default_rng(0), _testable(dialogues), []
+    groups = np.array([dialogue.group for dialogue in dialogues])
+    for remaining in range(count, 0, -1):
+        test = _draw(groups, left, left.sum() / remaining, chance)
+        found.append(_around(groups, test, chance))
+        left = left & ~test
+    return found
+
+
+def _testable(dialogues: Sequence[Dialogue]) -> Mask:
+    return ~np.array([is_for_design(dialogue) for dialogue in dialogues])
+
+
+def _around(groups: NDArray[np.str_], test: Mask, chance: np.random.Generator) -> Split:
+    validation = _draw(groups, ~test, _VALIDATION_SHARE * (~test).sum(), chance)
     return Split(*map(np.flatnonzero, (~test & ~validation, validation, test)))
+
+
+def _draw(groups: NDArray[np.str_], among: Mask, count: float, chance: np.random.Generator) -> Mask:
+    names, sizes = np.unique(groups[among], return_counts=True)
+    order = chance.permutation(len(names))
+    return np.isin(groups, names[order][sizes[order].cumsum() - sizes[order] < count])
