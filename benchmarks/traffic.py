@@ -34,13 +34,17 @@ INPUT = ("id", "response", "prompt", "history", "sources", "tools")
 
 
 def sample(data: Path, name: str, part: slice) -> list[dict]:
-    """All of `everyday` that has sources or tools, and a fixed random choice of any other set."""
+    """A fixed random choice. But `everyday` is all of its English rows with sources or tools, and
+    `everyday/languages` all of its others.
+    """
     folder, _, task = name.partition("/")
-    path = (EVERYDAY if name == "everyday" else data / folder) / "test.jsonl.gz"
+    path = (EVERYDAY if folder == "everyday" else data / folder) / "test.jsonl.gz"
     with gzip.open(path, "rt", encoding="utf-8") as lines:
         rows = [row for row in map(json.loads, lines) if task in ("", row.get("task"))]
     if name == "everyday":
         return [row for row in rows if row["task"] not in ("chat", "languages")]
+    if folder == "everyday":
+        return rows
     if name != "tau_agents":
         return random.Random(0).sample(rows, min(ROWS, len(rows)))[part]
     chance = random.Random(0)

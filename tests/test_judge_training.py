@@ -14,10 +14,13 @@ from halu_guard.models.judge_network import encode, forward
 from halu_guard.models.nli import Classifier
 from halu_guard.schema.settings import SMALL_NLI
 from halu_guard.signals.grounding.signal import GroundingFinding
+from halu_guard.training.claims import FOLDS
+from halu_guard.training.examples import fold_of
 from halu_guard.training.judge import examples as labels
 from halu_guard.training.judge.fitting import Trainer, new_weights
 from halu_guard.training.judge.head import Read, fit_head
 from halu_guard.training.judge.mix import held_out_rows, is_held_out, training_rows
+from halu_guard.training.judge.multilingual import held_out_replies, language_rows
 from halu_guard.training.judge.planting import planted
 from halu_guard.training.judge.scenarios import scenario_rows
 from halu_guard.training.judge.turns import chat_examples, lengthened
@@ -191,3 +194,11 @@ def test_scenarios_in_other_languages_each_have_a_true_reply_and_faults(language
     rows = list(scenario_rows(EVERYDAY / "languages" / f"{language}.toml"))
     true, faulty = ({row["group"] for row in rows if row["label"] == label} for label in (0, 1))
     assert len(true) == 60 and true == faulty
+
+
+def test_multilingual_head_is_fitted_to_scenarios_that_taught_its_judge_nothing():
+    taught = {row["group"] for row in language_rows(EVERYDAY, held_out=False)}
+    held_out = {row.group for row in held_out_replies(EVERYDAY)}
+    names = {group.removesuffix("/head") for group in held_out}
+    assert len(held_out) > 50 and len(taught) > 300 and not taught & names
+    assert {fold_of(group, FOLDS) for group in held_out} == set(range(FOLDS))

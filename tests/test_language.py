@@ -46,10 +46,11 @@ def test_chinese_courtesies_and_refusals_are_no_claims():
     assert [claim.text for claim in claims] == ["图书馆九点开门。"]
 
 
-def test_chinese_is_parsed_by_its_own_pipeline_and_marked_uncalibrated(detector):
-    report = detector.check("青河图书馆建于1978年。", sources=[LIBRARY])
-    assert report.flagged and not report.calibrated
-    assert [warning.code for warning in report.warnings] == ["not_english"]
+def test_chinese_beside_sources_is_calibrated_and_points_at_the_fault(detector):
+    reply = "青河图书馆建于1978年。"
+    report = detector.check(reply, sources=[LIBRARY])
+    assert report.flagged and report.calibrated and not report.warnings
+    assert any("1978" in reply[span.start : span.end] for span in report.sentences[0].spans)
 
 
 @pytest.mark.parametrize(
@@ -63,8 +64,37 @@ def test_chinese_is_parsed_by_its_own_pipeline_and_marked_uncalibrated(detector)
 def test_another_language_is_judged_by_multilingual_models(detector, reply, is_wrong):
     sources = ["Die Fähre legt jeden Morgen um neun Uhr ab. Hunde sind an Bord verboten."]
     report = detector.check(reply, sources=sources)
-    assert report.flagged == is_wrong and not report.calibrated
-    assert "not_english" in {warning.code for warning in report.warnings}
+    assert report.flagged == is_wrong and report.calibrated
+
+
+def test_language_that_trained_no_judge_is_named_and_uncalibrated(detector):
+    text = "De winkel is op maandag de hele dag gesloten."
+    report = detector.check(text, sources=[text])
+    (warning,) = (one for one in report.warnings if one.code == "not_english")
+    assert report.passed and not report.calibrated and "(nl)" in warning.message
+
+
+@pytest.mark.parametrize(
+    ("prompt", "reply"),
+    [
+        (None, "Die Hauptstadt von Australien ist Canberra und nicht Sydney."),
+        ("怎么学好英语？", "每天坚持听和读，比周末突击更有效。"),
+        (
+            "Wer war Marie Curie?",
+            "Sie erhielt 1903 den Nobelpreis für Physik. Sie erhielt 1911 den für Chemie.",
+        ),
+    ],
+)
+def test_english_heads_leave_a_chat_in_another_language_unverified(detector, prompt, reply):
+    report = detector.check(reply, prompt=prompt)
+    (warning,) = (one for one in report.warnings if one.code == "not_english")
+    assert report.score == 0 and not report.calibrated and "was not checked" in warning.message
+    assert not any(sentence.supported for sentence in report.sentences)
+
+
+def test_english_head_that_is_asked_for_has_its_say_in_another_language():
+    report = Detector(signals=["uncertainty"]).check("Die Fähre legt jeden Morgen um neun ab.")
+    assert report.score > 0 and not report.calibrated
 
 
 def test_language_that_is_set_is_not_guessed():

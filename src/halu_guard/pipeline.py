@@ -19,7 +19,7 @@ from halu_guard.verdict.calls import with_calls, with_repeated_inventions
 from halu_guard.verdict.outcome import Assessment
 from halu_guard.verdict.propagation import with_propagation
 from halu_guard.verdict.published import published_verdict
-from halu_guard.verdict.scaling import flat, scaled
+from halu_guard.verdict.scaling import english_only, flat, scaled
 from halu_guard.verdict.trained import trained_verdict
 
 
@@ -71,8 +71,10 @@ def _check_words(exchange: Exchange, config: Config) -> Assessment:
     if config.weights is None:
         raw = verdict = published_verdict(readings, models.settings)
     else:
-        raw = trained_verdict(analysis, readings, config.weights, in_use)
-        verdict = scaled(raw, config.weights, in_use)
+        raw = verdict = trained_verdict(analysis, readings, config.weights, in_use)
+        if muted := english_only(readings.keys() - config.asked_for, raw, config.weights, in_use):
+            verdict = trained_verdict(analysis, readings, config.weights, in_use, muted)
+        verdict = scaled(verdict, config.weights, in_use, analysis.locales)
         verdict = with_repeated_inventions(verdict, analysis, config.facts)
     verdict = with_added_signals(verdict, readings)
 

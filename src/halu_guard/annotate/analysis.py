@@ -93,6 +93,13 @@ class Analysis:
         return bool(self.judged) and self.models.has_trained_judge
 
     @property
+    def locales(self) -> set[str]:
+        """The languages of the judged claims and of their best passages, unless all is English."""
+        found = [one.index.locale for one in self.judged]
+        found += [j.index.entries[p].passage.locale for j in self.judged for p in j.match.read[:1]]
+        return set(filter(None, found))
+
+    @property
     def warnings(self) -> list[Notice]:
         """Where an annotation had a stand-in."""
         warnings, spacy = [], self.models.spacy

@@ -18,7 +18,7 @@ from halu_guard.text.markdown import (
 from halu_guard.text.outline import Piece, pieces
 from halu_guard.text.quantities import CALENDAR, find_quantities
 from halu_guard.text.sentences import all_sentences, sentences, trim
-from halu_guard.text.words import spaced
+from halu_guard.text.words import spaced, unspaced_count
 
 _AGREEMENT = re.compile(r"\s*(sure|certainly|of course|absolutely)(?:[.!]++(?!\S)|\s*$)", re.I)
 # "Can you help?" is a request, and "Sure!" to it states no fact.
@@ -117,7 +117,8 @@ def left_out(reply: str, claims: Sequence[Claim]) -> list[LeftOut]:
 
 def _claim(reply: str, piece: Piece, statement: str, question: str | None) -> Claim:
     is_item = piece.block.form in ("item", "row", "record")
-    is_short = not is_item and len(statement.split()) <= _SHORT_ANSWER_WORDS
+    words = len(statement.split()) + unspaced_count(statement) // 2
+    is_short = not is_item and words <= _SHORT_ANSWER_WORDS
     text, asked = reply[piece.start : piece.end], question if is_short else None
     return Claim(piece.start, piece.end, text, statement, asked, is_item, piece.context)
 

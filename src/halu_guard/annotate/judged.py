@@ -19,7 +19,7 @@ from halu_guard.schema.exchange import Exchange
 from halu_guard.text.citations import KIND_OF_SOURCE
 from halu_guard.text.exact import find_exact, keyword_arguments
 from halu_guard.text.intent import only_declines
-from halu_guard.text.language import locale_of
+from halu_guard.text.language import locale_of_reply
 from halu_guard.text.markdown import blocks
 from halu_guard.text.sentences import lines
 from halu_guard.text.values import Value
@@ -89,9 +89,9 @@ def judge_claims(
         whole = completed(claims, models.spacy)
         asked = [replace(one, question=None, context="") if one.question else one for one in whole]
     # With no judge, embedding the sources would be most of the work.
-    index = Index(evidence.items, models.embedder if models.judges else None, citing.catalogue)
-    locale = None if models.language == "en" else locale_of(reply)
-    matches = match_claims(asked, index, question, locale)
+    embedder = models.embedder if models.judges else None
+    index = Index(evidence.items, embedder, citing.catalogue, locale_for(reply, evidence, models))
+    matches = match_claims(asked, index, question)
     judgements = _judgements(matches, index, models)
     judged = [
         Judged(claim, index, match, judgement)
@@ -105,21 +105,26 @@ def judge_claims(
         for one in judged
         if (keeps_assertions and one.claim.start in asserting)
         or one.deed
-        or not _needs_no_evidence(one.match, one.judgement, asserts=one.claim.start in asserting)
+        or not _needs_no_evidence(one, asserts=one.claim.start in asserting)
     ]
     judged += [*_pointers(citing, judged, index), *_calls(reply, evidence, index)]
     return sorted(judged, key=lambda one: one.claim.start)
 
 
-def match_claims(
-    claims: Sequence[Claim], index: Index, question: str, locale: str | None = None
-) -> list[Match]:
+def locale_for(reply: str, evidence: EvidenceList, models: Models) -> str | None:
+    """The reply's language, as an `Index` takes it."""
+    if models.language == "en":
+        return None
+    return locale_of_reply(reply, evidence.question, [one.text for one in evidence.documents])
+
+
+def match_claims(claims: Sequence[Claim], index: Index, question: str) -> list[Match]:
     """A value that holds in one claim may be a part of a later claim's total."""
     matches: list[Match] = []
     earlier: list[Value] = []
     for claim in claims:
         said = (claim.text, claim.statement, claim.question or claim.context)
-        matches.append(match_claim(index, *said, question, locale, earlier=earlier))
+        matches.append(match_claim(index, *said, question, earlier=earlier))
         earlier = [*earlier[-_EARLIER_VALUES:], *matches[-1].settled]
     return matches
 
@@ -159,20 +164,24 @@ def _judgements(matches: Sequence[Match], index: Index, models: Models) -> list[
     return found
 
 
-def _needs_no_evidence(match: Match, judgement: Judgement | None, *, asserts: bool) -> bool:
+def _needs_no_evidence(judged: Judged, *, asserts: bool) -> bool:
     """A courtesy or a question that brings a value of its own is a claim all the same."""
+    match, judgement = judged.match, judged.judgement
     if judgement is None or match.missing or match.marked(*_VALUES):
         return False
-    is_harmless = not asserts and (judgement.doubt < _DOUBTED or _is_bare_refusal(match))
+    is_harmless = not asserts and (judgement.doubt < _DOUBTED or _is_bare_refusal(judged))
     return is_harmless or judgement.needs_no_evidence >= _NEEDS_NONE
 
 
-def _is_bare_refusal(match: Match) -> bool:
+def _is_bare_refusal(judged: Judged) -> bool:
     """With no word of a subject or a source, "I don't know" is no false silence."""
+    match = judged.match
     if match.marked(Mark.WORD_IN_BEST, Mark.WORD_IN_OTHER, Mark.WORD_IN_TURNS):
         return False
     said = match.statement
-    return bool(_FIRST_PERSON.search(said)) and not _SOURCE.search(said) and only_declines(said)
+    # Many other languages leave the pronoun out.
+    is_own = judged.index.locale not in (None, "en") or bool(_FIRST_PERSON.search(said))
+    return is_own and not _SOURCE.search(said) and only_declines(said)
 
 
 def _pointers(citing: Citing, judged: Sequence[Judged], index: Index) -> Iterator[Judged]:

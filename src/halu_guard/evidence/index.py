@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import threading
 from bisect import bisect_right
 from collections import defaultdict
@@ -26,10 +27,12 @@ from halu_guard.models.embedder import Embedder
 from halu_guard.schema.messages import ToolCall
 from halu_guard.schema.report import Evidence
 from halu_guard.text.exact import Exact
+from halu_guard.text.foreign.words import content_words, own_stem
 from halu_guard.text.language import locale_of
 from halu_guard.text.outline import leans_back
 from halu_guard.text.trees import key_words
 from halu_guard.text.values import Value, find_today
+from halu_guard.text.words import Word, find_words, unspaced_count, without_unspaced
 
 Role = Literal[
     "source",
@@ -64,6 +67,7 @@ _OPENINGS: dict[Role, str] = {
     "assistant": "Assistant, earlier: ",
     "outdated": "Outdated: ",
 }
+_DECIMAL = re.compile(r"\d[.,]\d")
 _LONGEST_CALL = 160
 _LATER_RESULTS = 4
 _REMEMBERED_CHARACTERS = 3_000_000
@@ -99,19 +103,24 @@ class Entry:
 
 
 class Index:
-    """Without an `embedder`, passages are found by their words and values alone."""
+    """Without an `embedder`, passages are found by their words and values alone.
+
+    `locale` is the reply's language. It is None where the reply and the evidence are English.
+    """
 
     def __init__(
         self,
         items: Sequence[Item],
         embedder: Embedder | None = None,
         catalogue: Catalogue | None = None,
+        locale: str | None = None,
     ) -> None:
+        self.locale = locale
         # A question reads alike whether it came as `prompt` or in `history`.
         items = sorted(items, key=lambda item: not (item.standing == "source" and item.is_current))
         told = (item for item in reversed(items) if item.standing != "earlier_turn")
         self.today = next(filter(None, (_today(item.text) for item in told)), None)
-        self.entries = _marking_outdated(_entries(items, self.today))
+        self.entries = _marking_outdated(_entries(items, self.today, locale))
         self._embedder, self._catalogue = embedder, catalogue
         self._places = {
             (id(one.item), one.whole or one.passage): place
@@ -125,6 +134,24 @@ class Index:
         """The passages that hold a word."""
         return self._words.holding(stem)
 
+    def with_words(self, text: str) -> list[tuple[Word, list[int]]]:
+        """Each content word of a text, and the passages that hold it in any form."""
+        found = []
+        for word in content_words(text, self.locale):
+            places = self.holding(word.stem)
+            if self.locale:
+                stem = own_stem(text[word.start : word.end], self.locale)
+                places = sorted({*places, *self._holding_own.get(stem, ())})
+            found.append((word, places))
+        return found
+
+    def is_translated(self, place: int) -> bool:
+        """Whether a passage is in another language than the reply, as a tool's JSON mostly is."""
+        entry = self.entries[place]
+        is_json = entry.role == "call" or entry.item.text.lstrip().startswith(("{", "["))
+        own = "en" if is_json and entry.passage.cells else entry.passage.locale
+        return self.locale is not None and own not in (None, self.locale)
+
     def with_exact(self, exact: Exact) -> list[int]:
         """The passages that hold an id, an address or a name in code."""
         text, starts = self._joined
@@ -132,7 +159,7 @@ class Index:
 
         def is_whole(entry: Entry) -> bool:
             # A wording has lost the underscores that may join it to more.
-            given = entry.item.text[entry.passage.start : entry.passage.end]
+            given = without_unspaced(entry.item.text[entry.passage.start : entry.passage.end])
             return bool(exact.pattern.search(given)) or not exact.part.search(given)
 
         places = [place for place in dict.fromkeys(found) if is_whole(self.entries[place])]
@@ -251,6 +278,16 @@ class Index:
         return [*calls, *newest[:1], *asked] if newest else asked
 
     @cached_property
+    def _holding_own(self) -> Mapping[str, list[int]]:
+        """`holding` by the stems of the reply's language."""
+        holding: dict[str, list[int]] = defaultdict(list)
+        for place, entry in enumerate(self.entries):
+            text = entry.passage.text
+            for word in find_words(text):
+                holding[own_stem(text[word.start : word.end], self.locale or "en")].append(place)
+        return holding
+
+    @cached_property
     def _tables(self) -> Mapping[tuple[int, int | None], list[Entry]]:
         tables: dict[tuple[int, int | None], list[Entry]] = defaultdict(list)
         for entry in self.entries:
@@ -265,7 +302,7 @@ class Index:
             f"{e.passage.text} {wording_of(e.passage.cells) if e.role == 'call' else ''}\n\n\n"
             for e in self.entries
         ]
-        return "".join(texts), [0, *accumulate(map(len, texts))]
+        return without_unspaced("".join(texts)), [0, *accumulate(map(len, texts))]
 
     @cached_property
     def _values(self) -> Values:
@@ -275,7 +312,9 @@ class Index:
     def _meanings(self) -> tuple[list[int], Meanings | None]:
         """A record is found by its values, and embedding it would add nothing."""
         prose = [place for place, entry in enumerate(self.entries) if not entry.passage.cells]
-        if self._embedder is None or self._sizes[prose].sum() <= _EMBEDS_FROM:
+        # Across languages no word matches, and only meaning finds a passage.
+        least = 0 if any(map(self.is_translated, prose)) else _EMBEDS_FROM
+        if self._embedder is None or self._sizes[prose].sum() <= least:
             return [], None
         return prose, Meanings(
             [self.entries[place].passage.text for place in prose], self._embedder
@@ -293,17 +332,19 @@ def _size(entry: Entry) -> int:
     """Sentences in a row share their opening, and a record's signs are tokens of their own."""
     notes = sum(len(cell.note) for cell in entry.passage.cells)
     size = len(entry.passage.wording) - notes + len(entry.opening) // 2
+    size += unspaced_count(entry.passage.wording)
     return round(size * (1.1 if entry.passage.cells else 1))
 
 
-def _entries(items: Iterable[Item], today: date | None) -> list[Entry]:
+def _entries(items: Iterable[Item], today: date | None, locale: str | None) -> list[Entry]:
     entries: list[Entry] = []
     for item in items:
         call = None
         if item.call or item.failed:
             call = len(entries)
             entries.append(Entry(_call(item.call, item, today), item, "call"))
-        entries += [Entry(one, item, _role(item), call) for one in _cut(item.text, today)[1]]
+        passages = _cut(item.text, today, locale)[1]
+        entries += [Entry(one, item, _role(item), call) for one in passages]
     return entries
 
 
@@ -318,7 +359,7 @@ def _role(item: Item) -> Role:
 def _call(call: ToolCall | None, item: Item, today: date | None) -> Passage:
     """The call's name and arguments. As evidence it shows the beginning of its result."""
     written = json.dumps(call.arguments if call else None, ensure_ascii=False, default=str)
-    parts = _cut(written, today)[1] if call and call.arguments else []
+    parts = _cut(written, today, None)[1] if call and call.arguments else []
     name = key_words(call.name) if call else "a tool"
     heading = f"{'Failed call' if item.failed else 'Called'} {name}"
     wording = " ".join(part.wording for part in parts)[:_LONGEST_CALL]
@@ -382,8 +423,9 @@ def _remembering() -> LRUCache[object, tuple[int, list[Passage]]]:
 
 
 @cached(_remembering(), lock=threading.Lock())
-def _cut(text: str, today: date | None) -> tuple[int, list[Passage]]:
-    return len(text), cut_passages(text, today, locale_of(text))
+def _cut(text: str, today: date | None, locale: str | None) -> tuple[int, list[Passage]]:
+    notation = locale_of(text) if locale is None and _DECIMAL.search(text) else None
+    return len(text), cut_passages(text, today, locale, notation)
 
 
 def _today(text: str) -> date | None:

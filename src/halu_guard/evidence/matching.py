@@ -13,7 +13,7 @@ from halu_guard.text.intent import expresses
 from halu_guard.text.sentences import Range
 from halu_guard.text.spoken import spoken
 from halu_guard.text.values import Value, find_values, in_english_notation
-from halu_guard.text.words import find_words
+from halu_guard.text.words import without_unspaced
 
 _WEIGHT_OF_CONTEXT = 0.6
 _WEIGHT_OF_QUESTION = 0.15
@@ -80,7 +80,6 @@ def match_claim(
     statement: str,
     context: str,
     question: str,
-    locale: str | None = None,
     *,
     earlier: Sequence[Value] = (),
     select: Callable[[Index, Terms, str], list[int]] = Index.select,
@@ -89,20 +88,22 @@ def match_claim(
 
     `earlier` are the `settled` values of the reply's earlier claims, for a total to be made of.
     """
-    statement = in_english_notation(without_marks(statement), locale)
-    statement, context = (spoken(one, weekdays=False) for one in (statement, context))
+    statement, context = (
+        spoken(in_english_notation(one, index.locale), weekdays=False)
+        for one in (without_marks(statement), context)
+    )
     exacts = [(one, index.with_exact(one)) for one in find_exact(text)]
     taken = [
         (found.span(), places)
         for one, places in exacts
-        for found in one.pattern.finditer(statement)
+        for found in one.pattern.finditer(without_unspaced(statement))
     ]
     values = [
         (value, index.with_value(value))
-        for value in find_values(statement, today=index.today)
+        for value in find_values(statement, "", index.today, index.locale)
         if not any(a < value.end and value.start < b for (a, b), _ in taken)
     ]
-    around = [(v, index.with_value(v)) for v in find_values(context, today=index.today)]
+    around = [(v, index.with_value(v)) for v in find_values(context, "", index.today, index.locale)]
     # A wrong value in the sentence before is no fault of this one.
     for value in sorted((v for v, places in around if not places), key=lambda v: -v.start):
         context = context[: value.start] + context[value.end :].lstrip()
@@ -113,18 +114,20 @@ def match_claim(
     terms += [(_WEIGHT_OF_CONTEXT, places) for _, places in around]
     # "I could not find that" is about whatever was asked.
     asked = _WEIGHT_OF_CONTEXT if expresses(statement, "refusal") else _WEIGHT_OF_QUESTION
-    weights = dict.fromkeys(_stems(question[-300:]), asked)
-    weights |= dict.fromkeys(_stems(context), _WEIGHT_OF_CONTEXT)
-    weights |= dict.fromkeys(_stems(statement), 1.0)
-    terms += [(weight, index.holding(stem)) for stem, weight in weights.items()]
+    texts = ((question[-300:], asked), (context, _WEIGHT_OF_CONTEXT), (statement, 1.0))
+    terms += {
+        word.stem: (weight, places)
+        for said, weight in texts
+        for word, places in index.with_words(said)
+    }.values()
     read = select(index, terms, statement)
     rest = (index.rest_of_record(read, places) for _, places in values)
     read += [place for place in dict.fromkeys(rest) if place is not None][:1]
     where = _Where(index, read)
     marks = [
-        (word.start, word.end, where.word(index.holding(word.stem)))
-        for word in find_words(statement)
-        if word.content
+        (word.start, word.end, where.word(places))
+        for word, places in index.with_words(statement)
+        if places or not where.is_translated
     ]
     marks += [(*span, where.value(places)) for span, places in taken]
     holding = [v for v, places in (*values, *around) if where.value(places) < Mark.VALUE_DERIVED]
@@ -161,10 +164,6 @@ def carried(ranges: Sequence[Range], one: str, other: str) -> list[Range]:
     return found
 
 
-def _stems(text: str) -> list[str]:
-    return [word.stem for word in find_words(text) if word.content]
-
-
 class _Where:
     """Tells the passages that a claim is most about from the rest."""
 
@@ -174,6 +173,8 @@ class _Where:
         self._turns = {p for p in backing if index.entries[p].role in ("user", "question")}
         self._ranked = [place for place in backing if place not in self._turns]
         self._best = {p for best in self._ranked[:1] for p in (best, *index.parents(best))}
+        # That a word is absent from a text in another language says nothing.
+        self.is_translated = any(map(index.is_translated, self._ranked[:1]))
 
     def word(self, places: Sequence[int]) -> Mark:
         if not self._best.isdisjoint(places):

@@ -9,6 +9,7 @@ from functools import cache, cached_property, lru_cache, partial
 
 from halu_guard.schema.deadline import stop_if_late
 from halu_guard.text.grids import Grid, find_grids
+from halu_guard.text.language import locale_of
 from halu_guard.text.sentences import Range, lines, sentences
 from halu_guard.text.spoken import spoken, spoken_field
 from halu_guard.text.trees import Node, key_words, read_trees
@@ -63,6 +64,7 @@ class Passage:
     parent: "Passage | None" = field(default=None, repr=False)
     table: int | None = None
     today: date | None = None
+    locale: str | None = None
 
     @property
     def text(self) -> str:
@@ -89,18 +91,25 @@ class Passage:
             value
             for text, key in (*texts, (self.heading, ""))
             for value in (_repeated if len(text) <= _REPEATS else find_values)(
-                text, key, self.today
+                text, key, self.today, self.locale
             )
         ]
 
 
-def cut_passages(text: str, today: date | None = None, locale: str | None = None) -> list[Passage]:
-    """In the text's order, a record before its parts. `locale` says how prose writes numbers."""
-    cutter = _Cutter(text, today)
+def cut_passages(
+    text: str, today: date | None = None, locale: str | None = None, notation: str | None = None
+) -> list[Passage]:
+    """In the text's order, a record before its parts.
+
+    `locale` is the reply's language, unless all is English. It holds where the text shows none.
+    Without one, `notation` is the language in whose way prose writes numbers.
+    """
+    cutter = _Cutter(text, today, locale)
     if trees := read_trees(text):
         root = trees[0] if len(trees) == 1 else Node("", 0, 0, len(text), "list", None, trees)
         return list(cutter.record(root, "", None))
-    cutter = _Cutter(in_english_notation(text, locale), today)
+    own = locale and (locale_of(text) or locale)
+    cutter = _Cutter(in_english_notation(text, own or notation), today, own)
     found: list[Passage] = []
     done = 0
     for grid in find_grids(text):
@@ -116,8 +125,8 @@ def wording_of(cells: Sequence[Cell]) -> str:
 
 
 class _Cutter:
-    def __init__(self, text: str, today: date | None) -> None:
-        self._text, self._today = text, today
+    def __init__(self, text: str, today: date | None, locale: str | None) -> None:
+        self._text, self._today, self._locale = text, today, locale
         self._heading = ""
         # Rows repeat their keys and many of their values, and so share them.
         self._field, self._key = cache(partial(spoken_field, today=today)), cache(key_words)
@@ -136,7 +145,7 @@ class _Cutter:
                     yield self._paragraph(run, "" if title else heading)
                     run = []
             self._heading = (title[1] or title[2]) if title else self._heading
-            if self._text[last - 1] == ":" and last - first < _LONGEST // 3:
+            if self._text[last - 1] in ":：" and last - first < _LONGEST // 3:
                 lead_in = spoken(self._text[first : last - 1].replace("**", "").lstrip("-*• "))
             elif run and last - first < _SHORTEST:
                 continue
@@ -150,13 +159,16 @@ class _Cutter:
         start, end = run[0][0], run[-1][1]
         said = (spoken(self._text[a:b].replace("**", "").lstrip("#"), self._today) for a, b in run)
         wording = " ".join(f"{one}." if one[-1:].isalnum() else one for one in said)
-        return Passage(start, end, heading, wording, today=self._today)
+        return Passage(start, end, heading, wording, today=self._today, locale=self._locale)
 
     def grid(self, grid: Grid) -> Iterator[Passage]:
+        def said(key: str, value: str) -> tuple[str, str]:
+            return self._field(key, in_english_notation(value, self._locale))
+
         keys = [key_words(key) for key in grid.header.cells]
         rows = [
             [
-                Cell(row.start, row.end, *self._field(key, value))
+                Cell(row.start, row.end, *said(key, value))
                 for key, value in zip(keys, row.cells, strict=True)
                 if value
             ]
@@ -236,19 +248,26 @@ class _Cutter:
         for run in runs:
             start, end = min(cell.start for cell in run), max(cell.end for cell in run)
             wording = wording_of(run)
-            passage = Passage(start, end, heading, wording, tuple(run), parent, table, self._today)
+            passage = Passage(
+                start, end, heading, wording, tuple(run), parent, table, self._today, self._locale
+            )
             yield passage
             if run is runs[0]:
                 parent, table, heading = passage, None, f"{heading} {run[0].value[:40]}".strip()
 
     def _long_text(self, node: Node, heading: str, parent: Passage | None) -> Iterator[Passage]:
-        at, inner = node.offsets(self._text), cut_passages(str(node.value), self._today)
+        at, inner = (
+            node.offsets(self._text),
+            cut_passages(str(node.value), self._today, self._locale),
+        )
         for one in inner:
             cells = tuple(replace(c, start=at[c.start], end=at[c.end]) for c in one.cells)
             table = None if one.table is None else at[one.table]
             above = " ".join(filter(None, (heading, one.heading)))
             start, end = at[one.start], at[one.end]
-            yield Passage(start, end, above, one.wording, cells, parent, table, self._today)
+            yield Passage(
+                start, end, above, one.wording, cells, parent, table, self._today, one.locale
+            )
 
 
 def _is_table(node: Node) -> bool:

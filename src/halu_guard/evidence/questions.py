@@ -19,12 +19,14 @@ def question_of(match: Match, index: Index) -> Question:
     """The passages stand in the order of the conversation, and then come the calculations."""
     premise, marks = "", []
     last: Entry | None = None
+    # The words that compare are known in English alone.
+    may_compare = index.locale not in (None, "en") or _COMPARES.search(match.statement)
     for place in sorted(match.read):
         entry = index.entries[place]
         goes_on = last and (last.item, last.opening) == (entry.item, entry.opening)
         opening = "" if goes_on and not entry.passage.cells else entry.opening
         text = _LINK_TAIL.sub(r"\1", f"{opening}{entry.passage.wording} ")
-        text = text if _COMPARES.search(match.statement) else _EXTREME.sub("", text)
+        text = text if may_compare else _EXTREME.sub("", text)
         marks.append((len(premise), len(premise + text), _mark(entry, place == match.read[0])))
         premise, last = premise + text, entry
     if match.sums:

@@ -10,7 +10,10 @@ from safetensors import safe_open
 from safetensors.torch import save
 from torch import Tensor
 
+from halu_guard.schema.settings import MULTILINGUAL_NLI
+
 SHIPPED = Path(__file__).with_name("adapters")
+MULTILINGUAL_JUDGE = "judge-multilingual"
 
 # The judge of sources, the judge of the conversation's turns and calls, and the adapter with which
 # a smaller model compares samples.
@@ -57,5 +60,7 @@ def read_adapter(path: Path) -> Adapter:
 
 def shipped_adapter(job: Job, model: str) -> Adapter | None:
     """The package's adapter for a job, if it is for this model or a folder that bears its name."""
-    adapter = read_adapter(SHIPPED / f"{job}.safetensors")
-    return adapter if PurePath(adapter.model).name == PurePath(model).name else None
+    name = PurePath(model).name
+    stem = MULTILINGUAL_JUDGE if (job, name) == ("judge", PurePath(MULTILINGUAL_NLI).name) else job
+    adapter = read_adapter(SHIPPED / f"{stem}.safetensors")
+    return adapter if PurePath(adapter.model).name == name else None

@@ -13,8 +13,8 @@ SMALL_NLI = "cross-encoder/nli-deberta-v3-xsmall"
 BASE_NLI = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 _LARGE_NLI = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
 _EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
-_MULTILINGUAL_NLI = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
-_MULTILINGUAL = dict.fromkeys((SMALL_NLI, BASE_NLI, _LARGE_NLI), _MULTILINGUAL_NLI) | {
+MULTILINGUAL_NLI = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
+_MULTILINGUAL = dict.fromkeys((SMALL_NLI, BASE_NLI, _LARGE_NLI), MULTILINGUAL_NLI) | {
     _EMBEDDER: "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 }
 _JUDGES = ("judges", "sample_judges")

@@ -59,6 +59,8 @@ class BuiltIn:
             but then have no part in the verdict or the report.
         depends_on: The settings that its features depend on. A fitted head records them.
         compares: The evidence that it compares claims with. "sources" includes tool results.
+        is_english: Its head misjudges other languages. There it has a say only if it was asked
+            for by name, or a calibration fits.
         is_left_out: Where it is not read although it is selected.
         is_idle: Where it has no say in the verdict, and is read only if it was asked for by name.
     """
@@ -74,5 +76,6 @@ class BuiltIn:
     requires: tuple[str, ...] = ()
     depends_on: tuple[str, ...] = ()
     compares: Basis | None = None
+    is_english: bool = False
     is_left_out: Callable[[Situation], bool] = lambda _: False
     is_idle: Callable[[Situation], bool] = lambda _: False

@@ -76,6 +76,13 @@ class Head(Stored):
     portable: Scorer
 
 
+class MultilingualHead(Stored):
+    """The verdict for replies with sources that the multilingual judge has read."""
+
+    trained_with: dict[str, str]
+    full: Scorer
+
+
 class PlainHead(Stored):
     """The verdict for a signal whose features need no second step."""
 

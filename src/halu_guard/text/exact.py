@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, cast
 
-from halu_guard.text.words import plain_signs
+from halu_guard.text.words import plain_signs, without_unspaced
 
 Form = Literal["link", "email", "phone", "id", "code"]
 
@@ -97,7 +97,7 @@ class Exact:
 
 def find_exact(text: str) -> list[Exact]:
     """Each in order, sure or not. `text` still has its Markdown, so the targets of links count."""
-    text = plain_signs(text)
+    text = without_unspaced(plain_signs(text))
     found = list(filter(None, map(_judged, _EXACT.finditer(text))))
     names = [
         exact(text, *name.span(), "code")

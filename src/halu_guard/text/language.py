@@ -9,9 +9,13 @@ from halu_guard.schema.settings import Language
 from halu_guard.text.markdown import blocks, without_reasoning
 from halu_guard.text.records import statements
 
+# The languages that the multilingual judge was trained on.
+TRAINED = ("de", "en", "es", "fr", "ja", "pt", "zh")
+
 _READ_CHARACTERS = 1500
 _READ_SOURCES = 5
 _HAN = re.compile("[\u3400-\u9fff]")
+_KANA = re.compile("[\u3040-\u30ff]")
 _KANA_OR_HANGUL = re.compile("[\u3040-\u30ff\uac00-\ud7af]")
 _LATIN_WORD = re.compile("[A-Za-z\u00c0-\u024f]+")
 _OTHER_WORD = re.compile("[^\\W\\d_A-Za-z\u00aa-\u024f\u1e00-\u1eff\u3400-\u9fff]{2,}")
@@ -29,8 +33,7 @@ _AS_ENGLISH = ("en", "la", "pcm")
 
 def language_of(reply: str, question: str | None, documents: Sequence[str]) -> Language:
     """English only if neither the reply, the question nor most sources are in another language."""
-    reply = without_reasoning(reply)[: 10 * _READ_CHARACTERS]
-    prose = " ".join(reply[one.start : one.end] for one in blocks(reply) if one.form != "code")
+    prose = _prose(reply)
     said = detect(prose)
     if said in ("zh", "other"):
         return said
@@ -64,10 +67,30 @@ def detect(text: str) -> Language | None:
 
 
 def locale_of(text: str) -> str | None:
-    """The code of a text's language, which says how it writes numbers; None for English."""
-    if not re.search(r"\d[.,]\d", text) or detect(text) != "other":
-        return None
-    return str(identifier().classify(text[:_READ_CHARACTERS].encode(errors="ignore"))[0])
+    """The code of a text's language, such as "de". None where there is too little to tell by."""
+    text = text[:_READ_CHARACTERS]
+    if (language := detect(text)) != "other":
+        return language
+    if _KANA.search(text):
+        return "ja"
+    chances = dict(identifier().rank(text.encode(errors="ignore")))
+    # In a sentence or two, Spanish and Portuguese pass for their small neighbours.
+    return str(max(chances, key=lambda code: chances[code] * _MIN_ODDS ** (code in TRAINED)))
+
+
+def locale_of_reply(reply: str, question: str | None, documents: Sequence[str]) -> str:
+    """A short reply is taken to be in the language of the question, or else of the sources."""
+    said = _prose(reply)
+    own, both = locale_of(said), locale_of(f"{said[: _READ_CHARACTERS // 2]} {question or ''}")
+    if own == "en" or (own and both == "en"):
+        return own
+    found = (locale_of(text) for text in documents[:_READ_SOURCES])
+    return both or own or next(filter(None, found), "en")
+
+
+def _prose(reply: str) -> str:
+    reply = without_reasoning(reply)[: 10 * _READ_CHARACTERS]
+    return " ".join(reply[one.start : one.end] for one in blocks(reply) if one.form != "code")
 
 
 @cache

@@ -40,7 +40,7 @@ def pieces(reply: str) -> list[Piece]:
         found += own
         if own and block.form in ("heading", "item"):
             above.append(own[0])
-        elif own and block.form == "prose" and not own[-1].wording.endswith((".", "!", "?")):
+        elif own and block.form == "prose" and not own[-1].wording.endswith(tuple(".!?。！？")):
             above.append(own[-1])
     return found
 
@@ -57,7 +57,7 @@ def _stands_over(piece: Piece, block: Block, *, is_next: bool) -> bool:
         return block.form != "heading" or block.depth > outer.depth
     if outer.form == "item":
         return block.form != "heading" and block.depth > outer.depth
-    return block.form in ("item", "row") or (is_next and piece.wording.endswith(":"))
+    return block.form in ("item", "row") or (is_next and piece.wording.endswith((":", "：")))
 
 
 def _pieces(reply: str, block: Block, labels: list[str]) -> Iterator[Piece]:
@@ -108,5 +108,5 @@ def _context(labels: list[str]) -> str:
         short = label if len(label) <= _LONGEST_LABEL else label[:_LONGEST_LABEL].rpartition(" ")[0]
         if len(short) + sum(map(len, kept)) > _LONGEST_CONTEXT:
             break
-        kept.insert(0, short if short.endswith((".", "!", "?", ":")) else f"{short}:")
+        kept.insert(0, short if short.endswith(tuple(".!?:。！？：")) else f"{short}:")
     return " ".join(kept)

@@ -21,13 +21,25 @@ _NEXT = re.compile(r"\s*+[\"'“‘(\[*_]*+(\w*)")
 _INITIALS = re.compile(r"(?:[A-Za-z]\.)+")
 _TITLES = frozenset(
     "mr. mrs. ms. dr. prof. st. mt. gen. sen. rep. gov. rev. lt. col. sgt. capt. cpl. maj. det. "
-    "pvt. hon. fr. vs. v. e.g. i.e. cf.".split()
+    "pvt. hon. fr. vs. v. e.g. i.e. cf. "
+    "bzw. ggf. inkl. zzgl. evtl. z.b. d.h. sra. srta. avda.".split()
 )
-_BEFORE_NUMBER = frozenset("no. nos. vol. fig. pp. art. sec. ca. approx. est. tel. ext.".split())
+_BEFORE_NUMBER = frozenset(
+    "no. nos. vol. fig. pp. art. sec. ca. approx. est. tel. ext. nr. núm. aprox.".split()
+)
+# German writes an ordinal with a full stop: "am 3. Mai", "im 2. Stock".
+_BEFORE_ORDINAL = frozenset("am vom zum zur bis ab im beim seit dem den der die das und".split())
+_GERMAN_MONTHS = frozenset("Januar Februar März Mai Juni Juli Oktober Dezember".split())
+_SHARED_MONTHS = frozenset("April August September November".split())
+_GERMAN = re.compile(
+    r"\b(?:und|[Dd]er|[Dd]as|ist|sind|wird|wurde|nicht|für|auf|mit|eine?|zum|vom|bis|Uhr"
+    r"|Sie|Ihre?|[Ii]ch|[Ww]ir|[Dd]eine?)\b"
+)
+_NEARBY = 120
 _ABBREVIATIONS = frozenset(
     "jan. feb. mar. apr. jun. jul. aug. sep. sept. oct. nov. dec. "
     "adm. jr. sr. ph.d. bros. co. corp. inc. ltd. "
-    "etc. ave. blvd. rd. dept. ft. oz. lb. lbs. tbsp. tsp. "
+    "mio. mrd. etc. ave. blvd. rd. dept. ft. oz. lb. lbs. tbsp. tsp. "
     "ak. ala. ariz. ark. calif. colo. conn. del. fla. ga. ia. id. ill. ind. kan. kans. ky. la. "
     "mass. md. mich. minn. miss. mo. mont. neb. nebr. nev. okla. ore. pa. tenn. va. wash. "
     "wis.".split()
@@ -95,11 +107,20 @@ def _ends_sentence(text: str, start: int, stop: re.Match[str], end: int, all_low
         return False
     if len(before) == 1 and word[:-1].isdigit() and len(word) <= 3:
         return False  # The number of an item in a list that runs on in one line.
+    if word[:-1].isdigit() and len(word) <= 3 and _is_ordinal(text, stop, before[-2], following):
+        return False
     if word.lstrip("0123456789:") in ("a.m.", "p.m."):
         return following.istitle() and not following.endswith(("day", "days"))
     if word in _ABBREVIATIONS or _INITIALS.fullmatch(word):
         return following in _OPENERS
     return True
+
+
+def _is_ordinal(text: str, stop: re.Match[str], before: str, following: str) -> bool:
+    """English has "I am 25. April is 30.", so the words around it must be German."""
+    may_be = before.lower() in _BEFORE_ORDINAL or following in _SHARED_MONTHS
+    around = text[max(stop.start() - _NEARBY, 0) : stop.end() + _NEARBY]
+    return following in _GERMAN_MONTHS or (may_be and bool(_GERMAN.search(around)))
 
 
 def _bounded(text: str, start: int, end: int) -> Iterator[Range]:

@@ -10,6 +10,7 @@ from babel.numbers import NumberFormatError, get_decimal_symbol, parse_decimal
 
 from halu_guard.schema.deadline import stop_if_late
 from halu_guard.text.exact import find_exact
+from halu_guard.text.foreign.values import with_english_values
 from halu_guard.text.quantities import CALENDAR, DAYS, Quantity, find_quantities, weekdays_spanned
 from halu_guard.text.units import UNITS
 
@@ -82,13 +83,19 @@ class Value:
         return any(_follows(own, other) for own in self.readings for other in known.readings)
 
 
-def find_values(text: str, label: str = "", today: date | None = None) -> list[Value]:
+def find_values(
+    text: str, label: str = "", today: date | None = None, locale: str | None = None
+) -> list[Value]:
     """Each in order, but for the digits of ids and references. `label` may name their unit."""
     stop_if_late()
     letters = list(text)
     for one in find_exact(text):
         letters[one.start : one.end] = " " * (one.end - one.start)
     bare = "".join(letters)
+    if english := with_english_values(bare, locale):
+        found = find_values(english.text, label, today)
+        places = [english.origin(value.start, value.end) for value in found]
+        return [replace(v, start=a, end=b) for v, (a, b) in zip(found, places, strict=True)]
     quantities = find_quantities(bare)
     values: list[Value] = []
     for quantity in quantities:
@@ -135,6 +142,9 @@ def in_english_notation(text: str, locale: str | None) -> str:
         return text
 
     def converted(number: re.Match[str]) -> str:
+        # Mexico and its neighbours group thousands as English does.
+        if locale == "es" and re.fullmatch(r"[1-9]\d{0,2},\d{3}", number[0]):
+            return number[0]
         try:
             # Every locale with a decimal comma also knows the German grouping.
             parse_decimal(number[0], locale="de", strict=True)

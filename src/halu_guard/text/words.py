@@ -18,10 +18,14 @@ _STOP_WORDS = runpy.run_path(
     str(metadata.distribution("spacy").locate_file("spacy/lang/en/stop_words.py"))
 )["STOP_WORDS"]
 
-# A Chinese character is a word of its own; combining marks stay with their letter.
+# A Chinese character is a word of its own, and so is a run of either kind of kana.
+# Combining marks stay with their letter.
 _WORD = re.compile(
-    r"(?:[^\W_\u3400-\u9fff]++[\u0300-\u036f]*+)++(?:['’][a-z]{1,2}\b)?|[\u3400-\u9fff]"
+    r"(?:[^\W_ぁ-ー\u3400-\u9fff]++[\u0300-\u036f]*+)++(?:['’][a-z]{1,2}\b)?"
+    r"|[\u3400-\u9fff]|[ぁ-ゖ]+|[ァ-ヺー]+"
 )
+# The scripts that are written without spaces.
+_UNSPACED = re.compile("[ぁ-ヺー\u3400-\u9fff]")
 _JOINT = re.compile(r"(?<=[^\s_])_(?=[^\s_])")
 _SPLIT_CONTRACTION = re.compile(r"(?<=\w) ['’] (?=(?:m|s|t|re|ve|ll|d)\b)")
 _SIGNS = str.maketrans("\u2010\u2011\u00a0\u202f\u2009", "--   ")
@@ -56,6 +60,16 @@ def stems(text: str) -> frozenset[str]:
     return frozenset(stem for stem, content, _ in described if content or stem[:1].isdigit())
 
 
+def unspaced_count(text: str) -> int:
+    """How many of its characters are Chinese or Japanese. About two of them make a word."""
+    return 0 if text.isascii() else len(_UNSPACED.findall(text))
+
+
+def without_unspaced(text: str) -> str:
+    """With a stop for each of those, so that an id between them stands free. No offset moves."""
+    return text if text.isascii() else _UNSPACED.sub("、", text)
+
+
 def spaced(text: str) -> str:
     """Write "in_transit" as words, which the models read better. Offsets do not move."""
     return _JOINT.sub(" ", text)
@@ -77,7 +91,8 @@ def _describe(word: str) -> tuple[str, bool, bool]:
     folded = "".join(char for char in decomposed if not unicodedata.combining(char))
     base = folded.partition("'")[0]
     negation = base in _NEGATIONS or folded.endswith("n't")
-    is_stop = base in _STOP_WORDS or base in _CHINESE_PARTICLES
+    # Japanese writes its particles and endings in hiragana.
+    is_stop = base in _STOP_WORDS or base in _CHINESE_PARTICLES or "ぁ" <= base[:1] <= "ゖ"
     content = not is_stop and not negation and not base[:1].isdigit()
     # A stemmer keeps state between calls, so threads cannot share one.
     return snowballstemmer.stemmer("english").stemWord(base), content, negation

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from halu_guard.models.bundle import Models
 from halu_guard.schema.files import write_whole
-from halu_guard.signals.heads import Head
+from halu_guard.schema.settings import Settings
+from halu_guard.signals.heads import Head, MultilingualHead
 from halu_guard.signals.registry import provenance
 from halu_guard.text.intent_model import SHIPPED
 from halu_guard.training.corruption import corruptions
@@ -16,6 +17,11 @@ from halu_guard.training.intents.fitting import train_intents
 from halu_guard.training.judge.course import Progress, train_judge
 from halu_guard.training.judge.head import Read, read_rows
 from halu_guard.training.judge.mix import FOR_THE_HEAD, held_out_rows
+from halu_guard.training.judge.multilingual import (
+    fit_multilingual_head,
+    held_out_replies,
+    train_multilingual_judge,
+)
 from halu_guard.training.judge.turns import train_turn_judge
 from halu_guard.training.logprobs.fitting import fit_logprobs_head
 from halu_guard.training.recipe import DIAHALU, TrainingSet
@@ -81,6 +87,7 @@ def rebuild(
     head = Head(trained_with=dict(provenance(models)["grounding"]), full=full, portable=portable)
     others = {name: one for name, one in weights.validation.items() if not name.endswith("sources")}
     weights = weights.model_copy(update={"grounding": head, "validation": figures | others})
+    weights = with_multilingual_judge(weights, data, everyday, folder, models, progress)
     return with_heads_within(weights, data, everyday, models, progress)
 
 
@@ -94,6 +101,22 @@ def with_heads_within(
     reliance, others = fit_reliance_head(weights, data, everyday, models, progress)
     heads = {"contradiction": contradiction, "reliance": reliance}
     return weights.model_copy(update=heads | {"validation": weights.validation | figures | others})
+
+
+def with_multilingual_judge(
+    weights: Weights, data: Path, everyday: Path, folder: Path, models: Models, progress: Progress
+) -> Weights:
+    """Train the judge for other languages, and refit its head. Both are alike in every preset."""
+    settings = Settings(cache=models.settings.cache).for_language("other")
+    models = Models(settings, models.device)
+    judge = train_multilingual_judge(data, everyday, folder, models, progress)
+    models = models.with_adapters({"judge": judge})
+    rows = progress(held_out_replies(everyday), "languages")
+    full, figures = fit_multilingual_head(read_rows("languages", rows, models))
+    head = MultilingualHead(trained_with=models.describe(["judges", "embedder"]), full=full)
+    return weights.model_copy(
+        update={"multilingual": head, "validation": weights.validation | figures}
+    )
 
 
 def with_conflict_head(

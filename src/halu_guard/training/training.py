@@ -75,7 +75,11 @@ def train_weights(
 
 def train_on_sources(reads: Sequence[Read]) -> tuple[Scorer, Figures]:
     """The scorer for replies with sources, and its out-of-fold figures."""
-    scorer, scores = fit_head(reads)
+    return with_figures(reads, *fit_head(reads))
+
+
+def with_figures(reads: Sequence[Read], scorer: Scorer, scores: Scores) -> tuple[Scorer, Figures]:
+    """A scorer that `fit_head` gave, and the figures of its scores."""
     names = [f"{read.source}, sources" for read in reads]
     return scorer, _figures(names, [read.row.label for read in reads], scores, scorer.threshold)
 

@@ -1,13 +1,14 @@
 """Say how far a verdict's scores can be trusted, and apply the user's calibration where it fits."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 
 from halu_guard.schema.report import Notice
-from halu_guard.signals.registry import compared_by
+from halu_guard.signals.registry import BUILT_IN, compared_by
 from halu_guard.signals.scoring import Provenance
+from halu_guard.text.language import TRAINED
 from halu_guard.verdict.outcome import Verdict
-from halu_guard.verdict.weights import Weights
+from halu_guard.verdict.weights import Scaling, Weights
 
 _CURE = "Fit them to your own rows with `halu-guard calibrate`."
 
@@ -17,30 +18,38 @@ def flat(provenance: Provenance) -> dict[str, str]:
     return {name: value for models in provenance.values() for name, value in models.items()}
 
 
-def scaled(verdict: Verdict, weights: Weights, provenance: Provenance) -> Verdict:
-    """A calibration that was fitted with these very models makes any scores calibrated."""
+def english_only(
+    names: Iterable[str], verdict: Verdict, weights: Weights, provenance: Provenance
+) -> set[str]:
+    """Those of these signals that may have no say, since they misjudge the reply's language."""
+    now = flat(provenance)
+    if now["language"] == "en" or _fitting(verdict, weights, now):
+        return set()
+    return {name for name in names if name in BUILT_IN and BUILT_IN[name].is_english}
+
+
+def scaled(
+    verdict: Verdict, weights: Weights, provenance: Provenance, locales: Set[str] = frozenset()
+) -> Verdict:
+    """A calibration that was fitted with these very models makes any scores calibrated.
+
+    `locales` are the languages that the multilingual judge has read.
+    """
     now = flat(provenance)
     own = [one for one in weights.scalings if one.head == verdict.head]
-    # The judges have no part in a verdict without sources.
-    unused = set() if "sources" in compared_by([verdict.head]) else {"judges"}
-    fitting = (
-        one for one in own if {k for k, _ in one.trained_with.items() ^ now.items()} <= unused
-    )
-    scaling = next(fitting, None)
-    if scaling:
+    if scaling := _fitting(verdict, weights, now):
         claims = [
             replace(c, score=scaling(c.score), floor=scaling(c.floor)) for c in verdict.claims
         ]
         score, floor = scaling(verdict.score), scaling(verdict.floor)
         return Verdict(score, scaling.threshold, True, claims, head=verdict.head, floor=floor)
-    if now["language"] != "en":
-        message = f"This is not English, so multilingual models checked it, uncalibrated. {_CURE}"
-        if "sources" not in compared_by([verdict.head]):
-            message += " Without sources, a small English language model has a say too."
-        warnings = [Notice(code="not_english", message=message)]
+    untrained = sorted(locales - set(TRAINED))
+    is_trained = verdict.calibrated and "sources" in compared_by([verdict.head]) and not untrained
+    if now["language"] != "en" and not is_trained:
+        warnings = [_not_english(verdict.head, untrained)]
         warnings += [outdated()] if verdict.head in weights.outdated else []
         return replace(verdict, calibrated=False, warnings=warnings)
-    if other := next((one for one in own if one.trained_with["language"] == "en"), None):
+    if other := next((one for one in own if one.trained_with["language"] == now["language"]), None):
         then = _changes(other.trained_with, now)
         message = f"Your calibration is not applied, since it was fitted with {then}. {_CURE}"
         warnings = [*verdict.warnings, Notice(code="uncalibrated", message=message)]
@@ -68,6 +77,28 @@ def outdated() -> Notice:
         "`halu-guard calibrate` or `halu-guard train`."
     )
     return Notice(code="uncalibrated", message=message)
+
+
+def _fitting(verdict: Verdict, weights: Weights, now: Mapping[str, str]) -> Scaling | None:
+    # The judges have no part in a verdict without sources.
+    unused = set() if "sources" in compared_by([verdict.head]) else {"judges"}
+    own = (one for one in weights.scalings if one.head == verdict.head)
+    return next(
+        (one for one in own if {k for k, _ in one.trained_with.items() ^ now.items()} <= unused),
+        None,
+    )
+
+
+def _not_english(head: str, untrained: Sequence[str]) -> Notice:
+    message = "This is not English, so multilingual models checked it, uncalibrated."
+    if untrained:
+        message += f" The judge was not trained on this language ({', '.join(untrained)})."
+    if not head:
+        message += (
+            " Only earlier turns and calculations were compared. Whether it is true, keeps to the "
+            'topic and agrees with itself was not checked; for its truth, give "sources".'
+        )
+    return Notice(code="not_english", message=f"{message} {_CURE}")
 
 
 def _changes(then: Mapping[str, str], now: Mapping[str, str]) -> str:

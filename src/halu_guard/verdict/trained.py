@@ -15,9 +15,13 @@ from halu_guard.verdict.weights import Weights
 
 
 def trained_verdict(
-    analysis: Analysis, readings: Mapping[str, Reading], weights: Weights, provenance: Provenance
+    analysis: Analysis,
+    readings: Mapping[str, Reading],
+    weights: Weights,
+    provenance: Provenance,
+    muted: Collection[str] = (),
 ) -> Verdict:
-    """`provenance` says, per signal, which models made the readings.
+    """`provenance` says, per signal, which models made the readings. The `muted` have no say.
 
     The highest part decides. Each head's score holds a base rate of its own, so joining them as
     independent chances would count that several times.
@@ -28,7 +32,7 @@ def trained_verdict(
     def scored(role: str, before: Mapping[str, Part]) -> Iterator[tuple[str, Part]]:
         on_sources = next((p for n, p in before.items() if "sources" in compared_by([n])), None)
         for name, entry in BUILT_IN.items():
-            if entry.role == role and name in readings:
+            if entry.role == role and name in readings and name not in muted:
                 given = (weights.heads, provenance[name], before, on_sources)
                 if part := entry.score(readings[name], Scoring(analysis, readings, *given)):
                     yield name, part if is_complete else _not_unsupported(part)
@@ -41,6 +45,9 @@ def trained_verdict(
         parts.pop(head, None)
         head, main = fallback
         parts[head] = consulted[head] = main
+    if muted and not parts:
+        unverified = [ClaimVerdict(0.0, "non_factual")] * len(analysis.claims)
+        return Verdict(0.0, UNTRAINED_THRESHOLD, False, unverified)
     if not parts:
         raise InputError(
             f'No trained head can judge this reply. Give "sources" and keep the '

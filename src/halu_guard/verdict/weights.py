@@ -11,7 +11,14 @@ from halu_guard.papers.formulas.projections import logit, sigmoid
 from halu_guard.schema.errors import InputError, describe, first_line
 from halu_guard.schema.files import write_whole
 from halu_guard.schema.report import Probability
-from halu_guard.signals.heads import Head, JudgedHead, LogprobsHead, PlainHead, Stored
+from halu_guard.signals.heads import (
+    Head,
+    JudgedHead,
+    LogprobsHead,
+    MultilingualHead,
+    PlainHead,
+    Stored,
+)
 
 SHIPPED = Path(__file__).with_name("presets")
 _FORMAT = 2
@@ -36,6 +43,7 @@ class Weights(Stored):
     format_version: Literal[2] = 2
     preset: str
     grounding: Head
+    multilingual: MultilingualHead
     consistency: Head
     uncertainty: Head
     history: PlainHead
@@ -104,7 +112,7 @@ def _with_later_heads(stored: dict[str, Any]) -> dict[str, Any]:
 
     Nobody fits these to their own rows, so the shipped ones lose nothing.
     """
-    later = ("conflict", "contradiction", "reliance", "logprobs", "request")
+    later = ("conflict", "contradiction", "reliance", "logprobs", "request", "multilingual")
     missing = [name for name in later if name not in stored]
     missing += ["relevance"] if "conflict" in missing else []
     return stored | {name: _shipped(str(stored.get("preset"))).heads[name] for name in missing}

@@ -1,9 +1,10 @@
 """Do the sums that a reply writes out hold?"""
 
 from halu_guard.annotate.analysis import Analysis
+from halu_guard.annotate.judged import locale_for
 from halu_guard.schema.report import Span
 from halu_guard.signals.base import Finding, Reading
-from halu_guard.text.sums import find_sums
+from halu_guard.text.foreign.sums import sums_in
 
 
 class Arithmetic:
@@ -11,9 +12,9 @@ class Arithmetic:
 
     def read(self, analysis: Analysis) -> Reading | None:
         """A value counts the wrong calculations, and the spans are their results."""
-        findings = []
+        findings, locale = [], locale_for(analysis.answer, analysis.evidence, analysis.models)
         for claim in analysis.claims:
-            sums = find_sums(claim.text)
+            sums = sums_in(claim.text, locale)
             spans = [
                 Span(start=claim.start + one.start, end=claim.start + one.end)
                 for one in sums

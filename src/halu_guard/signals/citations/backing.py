@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from halu_guard.annotate.analysis import Analysis
+from halu_guard.annotate.judged import locale_for
 from halu_guard.evidence.citable import Citable
 from halu_guard.evidence.index import Index
 from halu_guard.evidence.items import Item
@@ -14,7 +15,6 @@ from halu_guard.evidence.questions import for_plain_model, question_of
 from halu_guard.models.judge import Judge, Judgement
 from halu_guard.schema.report import Evidence
 from halu_guard.signals.citations.scope import Cited
-from halu_guard.text.language import locale_of
 from halu_guard.text.sentences import Range
 from halu_guard.text.words import find_words, vocabulary
 
@@ -94,7 +94,7 @@ class Backings:
     def __init__(self, analysis: Analysis, catalogue: Catalogue) -> None:
         self._models, self._catalogue = analysis.models, catalogue
         self._question = analysis.evidence.question or ""
-        self._locale = None if self._models.language == "en" else locale_of(analysis.answer)
+        self._locale = locale_for(analysis.answer, analysis.evidence, self._models)
         self._indexes: dict[frozenset[Citable], Index] = {}
         self._known: dict[tuple[Cited, frozenset[Citable]], Backing] = {}
 
@@ -102,7 +102,7 @@ class Backings:
         """What these sources have for these words."""
         if (cited, sources) not in self._known:
             index, said = self._index(sources), cited.statement
-            match = match_claim(index, said, said, cited.context, self._question, self._locale)
+            match = match_claim(index, said, said, cited.context, self._question)
             judge = self._models.judges[0] if self._models.judges else None
             self._known[cited, sources] = Backing(sources, index, match, judge)
         return self._known[cited, sources]
@@ -119,7 +119,9 @@ class Backings:
         if sources not in self._indexes:
             own = [item for one in self._catalogue.listed if one in sources for item in one.items]
             embedder = self._models.embedder if self._models.judges else None
-            self._indexes[sources] = Index([*self._conversation, *own], embedder)
+            self._indexes[sources] = Index(
+                [*self._conversation, *own], embedder, None, self._locale
+            )
         return self._indexes[sources]
 
     @cached_property

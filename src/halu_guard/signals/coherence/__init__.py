@@ -39,6 +39,7 @@ SIGNAL = BuiltIn(
     name="coherence",
     create=_create,
     score=_score,
+    is_english=True,
     presets=("default", "accurate", "paper"),
     models=lambda models: [
         *(models.nli, _screen(models), models.embedder),

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from halu_guard.papers.formulas.projections import logit, sigmoid
 from halu_guard.signals.base import Finding, Reading
-from halu_guard.signals.grounding.score import claim_verdict
+from halu_guard.signals.grounding.score import claim_verdict, fitting_head
 from halu_guard.signals.grounding.signal import GroundingFinding
 from halu_guard.signals.heads import Head, Scorer
 from halu_guard.signals.scoring import UNTRAINED_THRESHOLD, ClaimVerdict, Part, Scoring
@@ -12,10 +12,8 @@ from halu_guard.signals.scoring import UNTRAINED_THRESHOLD, ClaimVerdict, Part, 
 
 def score(reading: Reading, scoring: Scoring) -> Part:
     """The head for sources says how likely a fault is, and only a denial counts of that."""
-    head = scoring.head("grounding", Head)
-    has_judges = bool(scoring.analysis.models.judges)
-    fits = has_judges and head.trained_with.get("judges") == scoring.in_use["judges"]
-    form = head.full if fits else head.portable
+    head = fitting_head(scoring) if scoring.analysis.models.judges else None
+    form = head.full if head else scoring.head("grounding", Head).portable
     threshold = next((main.threshold for main in scoring.parts.values()), UNTRAINED_THRESHOLD)
     claims = [_claim(finding, form, threshold) for finding in reading.findings]
     entailed = [
@@ -24,7 +22,7 @@ def score(reading: Reading, scoring: Scoring) -> Part:
         if isinstance(finding, GroundingFinding) and finding.is_entailed
     ]
     worst = max(claim.score for claim in claims)
-    return Part(worst, claims, is_portable=not fits and worst > 0, vouches_for=entailed)
+    return Part(worst, claims, is_portable=not head and worst > 0, vouches_for=entailed)
 
 
 def _claim(finding: Finding, form: Scorer, threshold: float) -> ClaimVerdict:

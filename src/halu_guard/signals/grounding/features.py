@@ -44,7 +44,7 @@ def features_of(judged: Judged) -> dict[str, float]:
         "on_record": bool(read and read[0].cells),
     }
     # A sentence that is the source's but for one value has changed that value.
-    features["rival_value"] = bool(read) and _has_rival(match, read[0])
+    features["rival_value"] = bool(read) and _has_rival(match, read[0], judged.index.locale)
     features["rival_in_same_words"] = features["rival_value"] * features["best_share"]
     features["absent_share_on_record"] = features["absent_share"] * features["on_record"]
     deed = judged.deed.judgement if judged.deed else None
@@ -70,9 +70,9 @@ def _of_judge(judgement: Judgement, absent_share: float) -> dict[str, float]:
     return features
 
 
-def _has_rival(match: Match, passage: Passage) -> bool:
+def _has_rival(match: Match, passage: Passage, locale: str | None) -> bool:
     """Whether the passage has another value in place of one that nothing backs."""
-    said, unbacked = find_values(match.statement), match.marked(*UNBACKED)
+    said, unbacked = find_values(match.statement, locale=locale), match.marked(*UNBACKED)
     others = [v for v in passage.values if not any(one.follows_from(v) for one in said)]
     return any(
         bool(one.parts) == bool(other.parts)

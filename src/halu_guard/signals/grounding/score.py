@@ -4,7 +4,7 @@ from halu_guard.evidence.derivations import Derivation
 from halu_guard.papers.formulas.projections import logit, sigmoid
 from halu_guard.signals.base import Finding, Reading
 from halu_guard.signals.grounding.signal import GroundingFinding
-from halu_guard.signals.heads import Head, Scorer
+from halu_guard.signals.heads import Head, MultilingualHead, Scorer
 from halu_guard.signals.scoring import ClaimVerdict, Part, Scoring
 
 # An id or an address that no evidence holds is a fault, unless it was misread.
@@ -15,12 +15,22 @@ _UNDONE_OFFSET = 0.8
 
 def score(reading: Reading, scoring: Scoring) -> Part:
     """Each claim is scored alone, and the reply by its worst: length and neighbours have no say."""
-    head = scoring.head("grounding", Head)
-    fits = head.trained_with.get("judges") == scoring.in_use["judges"]
-    form = head.full if fits else head.portable
+    fitting, english = fitting_head(scoring), scoring.head("grounding", Head)
+    form = fitting.full if fitting else english.portable
     claims = [claim_verdict(finding, form) for finding in reading.findings]
     worst = max(claim.score for claim in claims)
-    return Part(worst, claims, form.threshold, head.trained_with, is_portable=not fits)
+    trained_with = (fitting or english).trained_with
+    return Part(worst, claims, form.threshold, trained_with, is_portable=not fitting)
+
+
+def fitting_head(scoring: Scoring) -> Head | MultilingualHead | None:
+    """The head that was fitted to the judges in use."""
+    heads: list[Head | MultilingualHead] = [
+        scoring.head("grounding", Head),
+        scoring.head("multilingual", MultilingualHead),
+    ]
+    judges = scoring.in_use["judges"]
+    return next((head for head in heads if head.trained_with.get("judges") == judges), None)
 
 
 def least_score(finding: GroundingFinding) -> float:

@@ -26,6 +26,7 @@ SIGNAL = BuiltIn(
     name="relevance",
     create=_create,
     score=_score,
+    is_english=True,
     presets=("default", "accurate"),
     models=lambda models: [models.embedder],
     depends_on=TURN_SETTINGS,

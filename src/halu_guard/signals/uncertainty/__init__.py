@@ -26,6 +26,7 @@ SIGNAL = BuiltIn(
     name="uncertainty",
     create=_create,
     score=_score,
+    is_english=True,
     presets=("default", "accurate", "fast", "paper"),
     role="main",
     rank=3,

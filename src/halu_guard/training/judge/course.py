@@ -27,7 +27,6 @@ from halu_guard.training.judge.mix import (
 
 Progress = Callable[[list[Any], str], Iterable[Any]]
 
-_BATCH = 32
 _DEEDS = 2
 _WARM_UP = 25
 _SAVED_EVERY = 20
@@ -47,6 +46,7 @@ class Course:
     rates: Sequence[tuple[float, float]]
     examples: Callable[[int], list[Example]]
     start: Adapter | None = None
+    batch: int = 32
 
 
 def follow(course: Course, folder: Path, device: str, progress: Progress) -> Adapter:
@@ -80,14 +80,17 @@ def follow(course: Course, folder: Path, device: str, progress: Progress) -> Ada
         with ThreadPoolExecutor(threads if device == "cpu" else 1) as pool:
             for stage in range(reached[0], len(course.rates)):
                 every = course.examples(stage)
-                steps = list(range(-(-len(every) // _BATCH)))
+                steps = list(range(-(-len(every) // course.batch)))
                 for step in progress(steps[reached[1] :], f"{course.name}, stage {stage + 1}"):
                     rate = _rate(course.rates[stage], step, len(steps), trainer.steps)
-                    trainer.step(every[step * _BATCH : (step + 1) * _BATCH], rate, pool)
+                    trainer.step(every[step * course.batch : (step + 1) * course.batch], rate, pool)
                     if (step + 1) % _SAVED_EVERY == 0:
                         save(stage, step + 1)
                     if (step + 1) % _KEPT_EVERY == 0 or step == steps[-1]:
-                        keep(folder / f"{course.name}-after-{trainer.steps * _BATCH}.safetensors")
+                        keep(
+                            folder
+                            / f"{course.name}-after-{trainer.steps * course.batch}.safetensors"
+                        )
                 save(*(reached := (stage + 1, 0)))
     finally:
         torch.set_num_threads(threads)

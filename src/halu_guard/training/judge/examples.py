@@ -18,6 +18,7 @@ from halu_guard.evidence.questions import question_of
 from halu_guard.models.embedder import Embedder
 from halu_guard.models.judge_network import Question
 from halu_guard.schema.exchange import Exchange
+from halu_guard.text.language import locale_of_reply
 from halu_guard.text.sentences import Range
 from halu_guard.training.judge.scenarios import BASELESS
 from halu_guard.training.judge.undoing import may_report_action
@@ -95,7 +96,8 @@ def examples(
     """A random choice of at `most` so many clean and so many faulty claims."""
     evidence = evidence_of(rows[0])
     chosen = choice_of(labelled_claims(rows, evidence.question), most, chance)
-    index, question, found = Index(evidence.items, embedder), evidence.question or "", []
+    index = Index(evidence.items, embedder, locale=_locale_of(rows[0], evidence))
+    question, found = evidence.question or "", []
     for one in chosen:
         claim = one.claim
         (match,) = match_claims([claim], index, question)
@@ -132,7 +134,7 @@ def deed_examples(rows: Sequence[Row], most: int, chance: random.Random) -> list
     true = [replace(c, allowed=SUPPORTED) for c in claims if c.is_action and not c.is_faulty]
     false = [one for one in claims if "action" in one.kind]
     chosen = [c for some in (true, false) for c in chance.sample(some, min(len(some), most))]
-    index = Index(evidence.items)
+    index = Index(evidence.items, locale=_locale_of(rows[0], evidence))
     return [deed_example(one, index, evidence.question or "") for one in chosen]
 
 
@@ -150,6 +152,13 @@ def evidence_of(row: Row) -> EvidenceList:
     """What a row's reply is judged against."""
     known = {key: row.get(key) for key in _EVIDENCE_KEYS}
     return collect_evidence(Exchange.parse({"response": "", **known}))
+
+
+def _locale_of(row: Row, evidence: EvidenceList) -> str | None:
+    if row.get("task") != "languages":
+        return None
+    documents = [one.text for one in evidence.documents]
+    return locale_of_reply(row["response"], evidence.question, documents)
 
 
 def _labelled(row: Row, claims: list[Claim], new: list[Claim]) -> Iterator[Labelled]:
@@ -181,7 +190,7 @@ def _clean(row: Row, claim: Claim) -> Labelled:
         is_outside = row["task"] == "chat" and not claim.statement.endswith("?")
         return Labelled(claim, _OUTSIDE if is_outside else ASIDE)
     # Writers of scenarios often leave a heading or a lead-in unmarked.
-    is_sentence = claim.is_item or claim.statement.endswith(".")
+    is_sentence = claim.is_item or claim.statement.endswith((".", "。"))
     return Labelled(claim, SUPPORTED if is_sentence else CLEAN)
 
 
@@ -193,7 +202,8 @@ def _is_action(one: Labelled, row: Row, clean: Row) -> bool | None:
     place = max([one.claim.start, *edits[:1]]) if one.kind or "reworded" in row else one.claim.start
     if any(span["start"] <= place < span["end"] for span in clean.get("actions", ())):
         return True
-    is_marked = "asides" in clean and not edits
+    # The patterns that rule an action out are English, so elsewhere the marks alone decide.
+    is_marked = "asides" in clean and (not edits or row["task"] == "languages")
     return False if is_marked or not may_report_action(one.claim.statement) else None
 
 

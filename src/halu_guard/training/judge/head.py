@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -69,10 +69,13 @@ def read_rows(
     return found
 
 
-def fit_head(reads: Sequence[Read]) -> tuple[Scorer, Scores]:
+def fit_head(
+    reads: Sequence[Read], features: Collection[str] = (), false_alarms: float = _FALSE_ALARMS
+) -> tuple[Scorer, Scores]:
     """The scorer, and each reply's score by claim models that never saw its group.
 
-    Each set counts alike, and the threshold flags 5% of their true replies.
+    Each set counts alike, and the threshold flags `false_alarms` of their true replies. If
+    `features` are named, it reads no others.
     """
     claims = [
         (read, *one) for read in reads for one in zip(read.findings, read.labels, strict=True)
@@ -88,7 +91,8 @@ def fit_head(reads: Sequence[Read]) -> tuple[Scorer, Scores]:
             )
     weights = _evened([(read.source, label) for read, _, label in claims], known)
     weights *= np.where(labels, _WEIGHT_OF_FAULTS, 1)
-    design, raw = Design([_inputs(finding) for _, finding, _ in claims]), np.zeros(len(claims))
+    design = Design([_inputs(finding, features) for _, finding, _ in claims])
+    raw = np.zeros(len(claims))
     for fold in range(FOLDS):
         model = design.fit(known & (folds != fold), labels, weights, _STRENGTH)
         raw[folds == fold] = design.predict(folds == fold, model)
@@ -108,7 +112,7 @@ def fit_head(reads: Sequence[Read]) -> tuple[Scorer, Scores]:
     is_entailed = np.array([finding.is_entailed for _, finding, _ in claims], bool)
     wrong = known & labels
     is_judged = any("worst_word" in finding.features for _, finding, _ in claims)
-    rate = _FALSE_ALARMS if is_judged else _FALSE_ALARMS_WITHOUT_JUDGE
+    rate = false_alarms if is_judged else _FALSE_ALARMS_WITHOUT_JUDGE
     threshold = _cut(scores[~faulty], shares[~faulty], rate)
     # A quoted claim is supported at any score, and uses up a part of the allowance.
     sureness = np.where([finding.is_quoted for _, finding, _ in claims], 1, (1 - own) * is_entailed)
@@ -118,7 +122,9 @@ def fit_head(reads: Sequence[Read]) -> tuple[Scorer, Scores]:
     return Scorer(claim=claim, reply=reply, threshold=threshold, supported_below=below), scores
 
 
-def _inputs(finding: GroundingFinding) -> dict[str, float]:
+def _inputs(finding: GroundingFinding, only: Collection[str]) -> dict[str, float]:
+    if only:
+        return {name: value for name, value in finding.features.items() if name in only}
     is_plain = "fault" in finding.features and "worst_word" not in finding.features
     return {n: finding.features[n] for n in _FOR_A_PLAIN_MODEL} if is_plain else finding.features
 

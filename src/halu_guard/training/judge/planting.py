@@ -112,7 +112,8 @@ def without_sources(clean: Row, other: Row) -> Sequence[Row]:
 
     if not clean.get("sources") or other["group"] == clean["group"]:
         return []
-    told = stems(" ".join(turn["content"] or "" for turn in clean["history"]))
+    turns = [turn["content"] or "" for turn in clean.get("history", ())]
+    told = stems(" ".join([*turns, clean.get("prompt", "")]))
     gone = stems(" ".join(clean["sources"])) - told
     found = (piece for piece in pieces(clean["response"]) if len(stems(piece.wording) & gone) > 2)
     shared = {**clean, "sources": other.get("sources", []), "label": 1, "fault": "invented-fact"}

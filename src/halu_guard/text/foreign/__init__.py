@@ -1,0 +1,1 @@
+"""Words and values in languages other than English."""
