@@ -41,3 +41,20 @@ def test_small_talk_scores_far_below_a_contradiction_although_it_strays(detector
     strays = detector.check("i collect old maps and i play the cello", history=history)
     assert strays.score < 0.05
     assert detector.check("i have never had a pet", history=history).score > 0.3
+
+
+def test_summary_of_turns_that_lie_far_back_is_on_the_topic(detector):
+    history = chat(
+        "I want a nightly backup of /srv/photos to my NAS, using rsync.",
+        "Use cron at 03:30, keep removed files, and log to /var/log/photo-backup.log.",
+        "Skip weekends, nothing changes then.",
+        "Use 1-5 in the day-of-week field.",
+        "I don't want email alerts.",
+        "Then redirect all output.",
+        "Describe the final setup in one sentence.",
+    )
+    summary = "At 03:30, rsync copies /srv/photos to your NAS and keeps any removed files."
+    stray = "Emperor penguins breed on the sea ice, and the males incubate the eggs all winter."
+    on_topic = detector.with_signals(["relevance"])
+    assert on_topic.check(summary, history=history).score == 0
+    assert on_topic.check(stray, history=history).flagged

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 # For the `paper` preset, and wherever none of the heads with thresholds judges.
 UNTRAINED_THRESHOLD = 0.5
+_FADING = 2
 
 # For each signal, the models and parameters that its features depend on.
 Provenance = Mapping[str, Mapping[str, str]]
@@ -90,3 +91,14 @@ class Scoring:
         head = self.heads[name]
         assert isinstance(head, kind)
         return head
+
+    def faded(self, value: float) -> float:
+        """Later in a chat, a score that would not flag falls steeply.
+
+        It is for a head that learnt from far more faults than real traffic has, whose faint scores
+        would outrank a faint conflict with an earlier turn.
+        """
+        is_later = any(turn.role == "assistant" for turn in self.analysis.evidence.turns)
+        if not is_later or self.on_sources or value >= UNTRAINED_THRESHOLD:
+            return value
+        return value * (value / UNTRAINED_THRESHOLD) ** _FADING

@@ -1,5 +1,7 @@
 """From the coherence signal's findings to its part of the verdict."""
 
+from dataclasses import replace
+
 from halu_guard.annotate.analysis import Analysis
 from halu_guard.signals.base import Finding, Reading
 from halu_guard.signals.coherence.rivals import Rival
@@ -22,6 +24,7 @@ def score(reading: Reading, scoring: Scoring) -> Part | None:
     else:
         pair_head = scoring.head("history", PlainHead).model
         claims = [_by_pairs(finding, pair_head) for finding in reading.findings]
+    claims = [replace(claim, score=scoring.faded(claim.score)) for claim in claims]
     return Part(max(claim.score for claim in claims), claims)
 
 

@@ -1,7 +1,7 @@
 """Does a reply address what was asked?"""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from halu_guard.annotate.analysis import Analysis
@@ -17,16 +17,18 @@ _RECENT_TURNS = 4
 _CITED_CHARACTERS = 300
 _NEAR = 0.25
 _GIVEN = ("source", "tool_result", "system", "fact")
+_SPOKEN = ("user", "earlier_turn")
 
 
 @dataclass(frozen=True)
 class RelevanceReading(Reading):
     """Relevance is a matter of the whole reply, so `features` are not per claim.
 
-    The head reads `inputs`.
+    The head reads `inputs`. `retold` is the share of the reply's words that any turn has had.
     """
 
     inputs: dict[str, float] = field(default_factory=dict)
+    retold: float = 0.0
     describe: Callable[[], dict[str, float]] = dict
 
     @property
@@ -55,6 +57,7 @@ class Relevance:
             [Finding(float(v @ asked.vector), evidence=[cited]) for v in reply.content.vectors],
             nearness["to_question"],
             inputs=nearness | _circumstances(analysis, reply.content, question, recent),
+            retold=_drawn(analysis, reply.content, _SPOKEN),
             describe=lambda: nearness | _for_network(analysis, reply, question, recent),
         )
 
@@ -84,7 +87,7 @@ def _circumstances(
         "has_topic": any(said.nouns or said.names for one in spoken for said in one.said),
         "has_sources": _has_sources(analysis),
         # "Key points?" is answered in the words of the sources, not in those of the question.
-        "drawn_from_sources": _drawn(analysis, reply),
+        "drawn_from_sources": _drawn(analysis, reply, _GIVEN),
     }
     return {name: float(value) for name, value in features.items()}
 
@@ -93,12 +96,12 @@ def _has_sources(analysis: Analysis) -> bool:
     return analysis.evidence.ever_had_sources or bool(analysis.judged)
 
 
-def _drawn(analysis: Analysis, reply: Content) -> float:
-    """The share of the reply's words that the sources or the system prompt hold."""
-    given = [item for item in analysis.evidence.items if item.standing in _GIVEN]
+def _drawn(analysis: Analysis, reply: Content, standings: Collection[str]) -> float:
+    """The share of the reply's words that evidence of these standings holds."""
+    given = [item for item in analysis.evidence.items if item.standing in standings]
     index = analysis.judged[0].index if analysis.judged else Index(given)
     held = sum(
-        any(index.entries[place].item.standing in _GIVEN for place in index.holding(stem))
+        any(index.entries[place].item.standing in standings for place in index.holding(stem))
         for stem in reply.stems
     )
     return held / (len(reply.stems) + 1)
