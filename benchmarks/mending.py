@@ -26,6 +26,7 @@ from halu_guard import Detector, Exchange, Guard
 from halu_guard.annotate.claims import find_claims
 from halu_guard.models.bundle import Models
 from halu_guard.models.devices import pick_device
+from halu_guard.models.linear import pack_linears
 from halu_guard.models.nli import NliModel
 from halu_guard.models.precision import floats_of, pick_dtype
 from halu_guard.schema.settings import Settings
@@ -96,9 +97,11 @@ def prompt_of(row: dict, feedback: str) -> list[dict]:
 def rewrite(jobs: list[tuple[dict, str]], name: str, batch_size: int) -> Iterator[dict]:
     """Greedily, in batches of like length."""
     device = pick_device(None)
-    dtype = floats_of(pick_dtype("auto", device))
+    dtype = pick_dtype("auto", device)
     tokenizer = AutoTokenizer.from_pretrained(name, padding_side="left")
-    model = AutoModelForCausalLM.from_pretrained(name, dtype=dtype).to(device)
+    model = AutoModelForCausalLM.from_pretrained(name, dtype=floats_of(dtype)).to(device)
+    if dtype == torch.int8:
+        pack_linears(model, dtype)
     prompts = [prompt_of(row, row["feedback"] if arm == "guard" else BARE) for row, arm in jobs]
     order = sorted(range(len(jobs)), key=lambda place: len(str(prompts[place])))
     for start in range(0, len(order), batch_size):

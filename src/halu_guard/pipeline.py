@@ -7,6 +7,7 @@ from halu_guard.annotate.claims import find_claims, left_out
 from halu_guard.annotate.evidence import collect_evidence
 from halu_guard.annotate.judged import judge_reply
 from halu_guard.config import Config
+from halu_guard.models.heap import trim_now_and_then
 from halu_guard.review.deciding import with_review
 from halu_guard.schema.deadline import stop_if_late
 from halu_guard.schema.exchange import Exchange
@@ -31,6 +32,7 @@ def check(value: object, config: Config) -> Assessment:
 
     # The words, and then the tool calls
     words = _check_words(exchange, config)
+    trim_now_and_then()
     return replace(words, report=with_calls(words.report, exchange, config.facts))
 
 
