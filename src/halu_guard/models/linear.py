@@ -2,8 +2,9 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
+from typing import Any
 
 import torch
 from scipy.linalg import hadamard
@@ -118,6 +119,32 @@ class Int8Linear(Linear):
         return y.view(*x.shape[:-1], len(self._steps))
 
 
+class LearningInt8Linear(Linear):
+    """Gradients pass it, and are multiplied in int8 too. Both widths are multiples of 64."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None, *, gelu: bool = False) -> None:
+        super().__init__(torch.empty(0), None, gelu=gelu)
+        self._forth, self._back = Int8Linear(weight, bias), Int8Linear(weight.T, None)
+
+    def _product(self, x: Tensor) -> Tensor:
+        through: Callable[..., Tensor] = _Through.apply
+        return through(x, self._forth, self._back)
+
+
+class _Through(torch.autograd.Function):
+    """A linear map, and its transpose for the gradient."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, forth: Linear, back: Linear) -> Tensor:
+        context.back = back
+        # torch lets nobody add to the output while that is a view.
+        return forth.forward(x).detach()
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return context.back(gradient), None, None
+
+
 def _rotated(x: Tensor) -> Tensor:
     return (x.detach().reshape(-1, _BLOCK) @ _ROTATION).view(-1, x.shape[-1])
 
@@ -133,12 +160,13 @@ def joined(
     """Layers that read one input, as one layer with their outputs side by side."""
     weight = torch.cat([layer.weight for layer in layers])
     bias = None if layers[0].bias is None else torch.cat([layer.bias for layer in layers])
-    packs = packs and weight.is_cpu and has_onednn()
+    can_pack = weight.is_cpu and has_onednn()
     if dtype == torch.int8:
-        if packs and weight.shape[1] % _BLOCK == 0:
-            return Int8Linear(weight, bias, gelu=gelu)
+        widths = weight.shape[1:] if packs else weight.shape
+        if can_pack and not any(width % _BLOCK for width in widths):
+            return (Int8Linear if packs else LearningInt8Linear)(weight, bias, gelu=gelu)
         dtype = torch.float32
-    kind = PackedLinear if packs else Linear
+    kind = PackedLinear if packs and can_pack else Linear
     return kind(weight.to(dtype), None if bias is None else bias.to(dtype), gelu=gelu)
 
 

@@ -12,7 +12,7 @@ import torch
 from halu_guard.models.adapter import Adapter, read_adapter
 from halu_guard.models.bundle import Models
 from halu_guard.models.nli import Classifier
-from halu_guard.models.precision import floats_of, pick_dtype
+from halu_guard.models.precision import pick_dtype
 from halu_guard.schema.files import write_whole
 from halu_guard.schema.settings import BASE_NLI
 from halu_guard.training.judge.examples import Example, deed_examples, examples
@@ -55,8 +55,7 @@ def follow(course: Course, folder: Path, device: str, progress: Progress) -> Ada
     if final.is_file():
         return read_adapter(final)
     folder.mkdir(parents=True, exist_ok=True)
-    floats = floats_of(pick_dtype("auto", device))
-    classifier = Classifier(course.model, device, floats, learns=True)
+    classifier = Classifier(course.model, device, pick_dtype("auto", device), learns=True)
     first = course.start.tensors if course.start else new_weights(classifier)
     trainer, reached = Trainer(classifier, first, device), (0, 0)
     if (state := folder / f"{course.name}-state.safetensors").is_file():

@@ -33,15 +33,19 @@ _ENGLISH = (
         **{"ragtruth": (50, 2, 2), "ragbench": (30, 2, 1), "tau_agents": (40, 2, 1)},
     },
     {"ragtruth": (30, 2, 1)},
+    {"scenarios": (250, 2, 2), "aimed": (150, 2, 2), "ragtruth": (40, 2, 2), "sgd": (40, 1, 1)},
+    {"scenarios": (100, 2, 2), "ragtruth": (30, 2, 1), "tau_agents": (20, 2, 1)},
 )
 # The English exchanges whose claimed actions are put beside the calls alone.
-_DEEDS = (130, 0)
+_DEEDS = (130, 0, 130, 0)
 _ACTING = ("scenarios", "everyday", "aimed")
 # The clean and the faulty claims of each scenario in another language.
-_OWN = ((2, 2), (5, 4))
+_OWN = ((2, 2), (5, 4), (3, 3), (3, 3))
+# The short scenarios on claimed actions are kept for the last stage.
+_ON_DEEDS = "languages-deeds-"
 # A stage ends after so many claims.
-_CLAIMS = (640, 1920)
-_RATES = ((1.0, 0.9), (0.9, 0.0))
+_CLAIMS = (640, 1920, 3600, 5600)
+_RATES = ((1.0, 0.9), (0.9, 0.0), (1.0, 1.0), (1.0, 0.0))
 _BATCH = 16
 # The share of scenarios that are also given another's sources, as when retrieval fails.
 _MISLED = 0.05
@@ -96,6 +100,8 @@ def fit_multilingual_head(reads: Sequence[Read]) -> tuple[Scorer, Figures]:
 def _own(stage: int, everyday: Path, models: Models) -> list[list[Example]]:
     chance, found = random.Random(f"languages {stage}"), []
     groups = by_evidence(language_rows(everyday, held_out=False))
+    if stage < len(_RATES) - 1:
+        groups = [group for group in groups if not group[0]["group"].startswith(_ON_DEEDS)]
     for group in groups:
         found.append(examples(group, _OWN[stage], chance, models.embedder))
         if chance.random() < _MISLED and (
