@@ -27,6 +27,9 @@ from halu_guard.text.values import find_values, in_english_notation
         ("pt", "na sexta-feira", "Friday", "Saturday"),
         ("ja", "1万2,000円", "12,000", "2,000"),
         ("ja", "午後3時半", "15:30", "15:00"),
+        ("ja", "令和9年3月15日", "March 15, 2027", "March 15, 2009"),
+        ("ja", "平成元年1月8日", "January 8, 1989", "January 8, 1988"),
+        ("pt", "02/10/2027", "2027-10-02", "2027-02-10"),
         ("ja", "３割", "30%", "3%"),
         ("zh", "三千五百元", "3,500", "3,050"),
         ("zh", "2027年5月12日", "May 12, 2027", "May 12, 2026"),
@@ -76,6 +79,7 @@ def test_number_words_are_put_together(locale, words, number):
     ("text", "count"),
     [
         ("Wir liefern am 3. April in den 2. Stock. Danke!", 2),
+        ("Die Lieferung erfolgt am 3. April 2027.", 1),
         ("Das kostet ggf. 5 € inkl. Versand.", 1),
         ("I am 25. April is my sister.", 2),
         ("Roll the die 3. Then move.", 2),

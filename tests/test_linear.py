@@ -50,3 +50,15 @@ def test_int8_gives_a_token_the_same_numbers_in_any_batch():
 def test_a_width_that_int8_cannot_take_stays_exact():
     layer, x = nn.Linear(48, 8), torch.randn(3, 48)
     assert error(joined([layer], torch.int8)(x), layer(x)) < 1e-5
+
+
+@needs_int8
+def test_gradient_passes_int8_layers_as_it_does_exact_ones():
+    layer, down, up = nn.Linear(128, 64), torch.randn(128, 4) / 10, torch.randn(4, 64) / 10
+    x, target, gradients = torch.randn(9, 128), torch.randn(9, 64), []
+    for dtype in (torch.int8, torch.float32):
+        with torch.enable_grad():
+            given = [one.clone().requires_grad_() for one in (down, up, x)]
+            output = joined([layer], dtype, packs=False, gelu=True).beside(*given)
+            gradients.append(torch.autograd.grad((output * target).sum(), given))
+    assert all(0 < error(*pair) < 0.05 for pair in zip(*gradients, strict=True))

@@ -103,7 +103,8 @@ class Analysis:
     def warnings(self) -> list[Notice]:
         """Where an annotation had a stand-in."""
         warnings, spacy = [], self.models.spacy
-        if not spacy.has_parser:
+        # The multilingual judge's verdict owes nothing to a parse.
+        if not spacy.has_parser and not (self.has_trained_judge and self.models.language != "en"):
             message = f"spaCy has no parser for this text, so there are no triples. {spacy.cure}"
             warnings.append(Notice(code="no_parser", message=message))
         if self.models.amr and (failures := sum(own is None for own in self._amr_triples)):

@@ -33,7 +33,7 @@ _GERMAN_MONTHS = frozenset("Januar Februar März Mai Juni Juli Oktober Dezember"
 _SHARED_MONTHS = frozenset("April August September November".split())
 _GERMAN = re.compile(
     r"\b(?:und|[Dd]er|[Dd]as|ist|sind|wird|wurde|nicht|für|auf|mit|eine?|zum|vom|bis|Uhr"
-    r"|Sie|Ihre?|[Ii]ch|[Ww]ir|[Dd]eine?)\b"
+    r"|Sie|Ihre?|[Ii]ch|[Ww]ir|[Dd]eine?|(?<!\bI )(?<![\d.] )am(?= \d))\b"
 )
 _NEARBY = 120
 _ABBREVIATIONS = frozenset(

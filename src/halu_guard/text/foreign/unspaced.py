@@ -18,6 +18,8 @@ _UNITS = {
 _COUNTERS = "个個次回人名位件张枚台本份只瓶箱间晚泊岁歳倍折层階楼号点時月日笔条项家门节"
 # "One" is also the article, and "ten parts" means "very".
 _NO_NUMBER = rf"一(?!月)[分度{_COUNTERS}](?![間钟月小])|十分(?![間钟])"
+# The year before each Japanese era's first.
+_ERAS = {"令和": 2018, "平成": 1988, "昭和": 1925}
 _AFTER_NOON = "下午|傍晚|晚上|今晚|明晚|午後|夜"
 _DAY = r"([12]\d|3[01]|0?[1-9])"
 _MONTH = r"(?<![\d./])(1[0-2]|0?[1-9])"
@@ -38,6 +40,7 @@ def rewrite(text: Rewritten, locale: str) -> None:
     numerals = rf"(?<![第{_NUMERALS}])(?!{_NO_NUMBER})[{_NUMERALS}]++"
     text.replace(rf"{numerals}(?={unit}|[{_COUNTERS}割成])", _in_digits)
     text.replace(r"(?<![\d.])(\d)[割成]", r"\g<1>0%")
+    text.replace(rf"({'|'.join(_ERAS)})(元|\d\d?)年", _era_year)
     text.replace(r"(?<!\d)((?:19|20)\d\d) ?年", r" \1 ")
     text.replace(rf"{_MONTH} ?月(?: ?{_DAY} ?[日号])?", _date)
     text.replace(rf"{_MONTH}/{_DAY}(?![\d/])", _date)
@@ -73,6 +76,10 @@ def _in_digits(match: re.Match[str]) -> str | None:
         else:
             total, group, number = total + (group + number or 1) * value, 0, 0
     return f"{total + group + number:.15g}" if total + group + number < 1e15 else None
+
+
+def _era_year(match: re.Match[str]) -> str:
+    return f"{_ERAS[match[1]] + (1 if match[2] == '元' else int(match[2]))}年"
 
 
 def _date(match: re.Match[str]) -> str:
