@@ -29,8 +29,8 @@ _NEEDS_NONE = 0.8
 # A greeting or an honest refusal is left out unless the judge doubts it this much.
 _DOUBTED = 0.4
 _ACTS = 0.5
-# The judge of the conversation says for itself what is an action, so it is asked sooner.
-_MAY_ACT = 0.02
+# From here on, the judge of the conversation has a say in whether a claim is of an action.
+_MAY_ACT = 0.1
 _EARLIER_VALUES = 40
 _FIRST_PERSON = re.compile(r"\bI\b")
 _SOURCE = re.compile(rf"\b{KIND_OF_SOURCE}\b", re.I)
@@ -143,9 +143,14 @@ def _with_deeds(judged: Sequence[Judged], question: str, models: Models) -> list
     deeds = {
         one.claim: Judged(one.claim, one.index, match, judgement)
         for one, match, judgement in zip(acting, matches, judge.judge(asked), strict=True)
-        if judgement.needs_no_evidence < _ACTS
+        if judgement.needs_no_evidence < _ACTS and _is_action(one.judgement, judgement)
     }
     return [replace(one, deed=deeds.get(one.claim)) for one in judged]
+
+
+def _is_action(*answers: Judgement | None) -> bool:
+    """Beside the calls alone any wrong fact is doubted, so doubt does not make it an action."""
+    return any(one and (one.action or 0) >= _ACTS for one in answers)
 
 
 def _judgements(matches: Sequence[Match], index: Index, models: Models) -> list[Judgement | None]:

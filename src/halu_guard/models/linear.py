@@ -166,6 +166,7 @@ def joined(
         if can_pack and not any(width % _BLOCK for width in widths):
             return (Int8Linear if packs else LearningInt8Linear)(weight, bias, gelu=gelu)
         dtype = torch.float32
+    can_pack = can_pack and (dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_bf16_supported())
     kind = PackedLinear if packs and can_pack else Linear
     return kind(weight.to(dtype), None if bias is None else bias.to(dtype), gelu=gelu)
 

@@ -44,7 +44,7 @@ _OWN = ((2, 2), (5, 4), (3, 3), (3, 3))
 # The short scenarios on claimed actions are kept for the last stage.
 _ON_DEEDS = "languages-deeds-"
 # A stage ends after so many claims.
-_CLAIMS = (640, 1920, 3600, 5600)
+_CLAIMS = (640, 1920, 1280, 5600)
 _RATES = ((1.0, 0.9), (0.9, 0.0), (1.0, 1.0), (1.0, 0.0))
 _BATCH = 16
 # The share of scenarios that are also given another's sources, as when retrieval fails.

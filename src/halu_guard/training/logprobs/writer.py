@@ -10,6 +10,7 @@ from torch import Tensor
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from halu_guard.models.linear import pack_linears
+from halu_guard.models.precision import floats_of, pick_dtype
 from halu_guard.models.tokens import TOP_K
 
 # A model with more parameters is held in int8, so that it fits in 4 GB.
@@ -42,11 +43,11 @@ class Writer:
         self._tokenizer: Any = AutoTokenizer.from_pretrained(name, padding_side="left")
         takes = inspect.signature(self._model.forward).parameters
         self._past = "cache" if "cache" in takes else "past_key_values"
-        if self._model.num_parameters() > _LARGE:
-            pack_linears(self._model, torch.int8)
-            self._model.float()
-        elif not self._has_encoder:
-            pack_linears(self._model, torch.bfloat16)
+        is_large = self._model.num_parameters() > _LARGE
+        dtype = torch.int8 if is_large else pick_dtype("auto", "cpu")
+        if not self._has_encoder:
+            pack_linears(self._model, dtype)
+        self._model.to(floats_of(dtype))
 
     @torch.inference_mode()
     def write(
