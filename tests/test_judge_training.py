@@ -46,7 +46,11 @@ reply = "<action>I have cancelled AB12CD.</action>"
 """
 CHAT = """
 [chat.dog]
-turns = [{user = "My dog is Pepper."}, {assistant = "Noted."}, {user = "What is my dog's name?"}]
+turns = [
+    {user = "My dog is Pepper."}, {assistant = "Noted."},
+    {user = "It is raining."}, {assistant = "Stay dry."},
+    {user = "What is my dog's name?"},
+]
 reply = "Your dog is {{Pepper>>Biscuit>>contradicts-user}}."
 """
 

@@ -82,12 +82,12 @@ def cut(monkeypatch):
     return texts
 
 
-def test_fact_in_a_hundred_pages_backs_and_denies_and_few_sentences_are_embedded(
+def test_fact_in_a_hundred_pages_is_found_and_denies_and_few_sentences_are_embedded(
     handbook, embedded
 ):
     detector = Detector()
     (right,) = detector.check(FERRY, sources=[handbook]).sentences
-    assert right.supported and right.evidence[0].text == FERRY
+    assert not right.flagged and right.evidence[0].text == FERRY
     assert 1 < sum(text in handbook for text in embedded) <= 41
     (wrong,) = detector.check(FERRY.replace("120", "450"), sources=[handbook]).sentences
     assert (wrong.kind, wrong.evidence[0].text) == ("contradicts_source", FERRY)

@@ -110,7 +110,7 @@ def is_chat(row: Row) -> bool:
 
 
 def lengthened(group: Sequence[Row], filling: Sequence[Sequence[Row]]) -> list[Row]:
-    """With other conversations put in before the last round."""
+    """With other conversations put in before the last round, or two if there is no prompt."""
     history = group[0]["history"]
     rounds = [place for place, turn in enumerate(history) if turn["role"] == "user"]
     cut = rounds[-1] if group[0].get("prompt") else rounds[max(len(rounds) - 2, 0)]
