@@ -72,3 +72,9 @@ def test_marks_of_the_written_examples_stand_in_different_sentences():
         assert not set("^~{}") & set(one.exchange.response)
         assert max(map(len, signs), default=0) <= 1
         assert list(one.marks.values()).count("^") == bool(one.marks)
+
+
+@pytest.mark.xfail(reason="the judge takes a bare reversal for a correction")
+def test_bare_reversal_is_flagged(detector):
+    reply = "Python tuples are immutable. Python tuples are mutable."
+    assert detector.check(reply, prompt="Explain tuples in Python.").flagged
