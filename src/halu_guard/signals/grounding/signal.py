@@ -119,6 +119,8 @@ def _kind(judged: Judged, cited: list[Entry], features: dict[str, float]) -> Kin
         # Evidence does not deny what has nothing in common with it, unless that answers a question.
         marks = [mark for *_, mark in judged.match.marks]
         is_foreign = set(marks) == {Mark.WORD_ABSENT} and not judged.claim.question
+        # In other languages, compounds and translations hide what is in common.
+        is_foreign = is_foreign and judged.index.locale in (None, "en")
         is_denied = judgement.contradicted > judgement.unsupported and not is_foreign
         # "The documents do not say" can be wrong in one way only.
         is_denied = is_denied or only_declines(judged.match.statement)
