@@ -86,6 +86,11 @@ class Scoring:
     parts: Mapping[str, Part]
     on_sources: Part | None
 
+    @property
+    def is_later(self) -> bool:
+        """Whether the assistant has answered before."""
+        return any(turn.role == "assistant" for turn in self.analysis.evidence.turns)
+
     def head(self, name: str, kind: type[AnyHead]) -> AnyHead:
         """The head of this name, which is of this kind."""
         head = self.heads[name]
@@ -98,7 +103,6 @@ class Scoring:
         It is for a head that learnt from far more faults than real traffic has, whose faint scores
         would outrank a faint conflict with an earlier turn.
         """
-        is_later = any(turn.role == "assistant" for turn in self.analysis.evidence.turns)
-        if not is_later or self.on_sources or value >= UNTRAINED_THRESHOLD:
+        if not self.is_later or self.on_sources or value >= UNTRAINED_THRESHOLD:
             return value
         return value * (value / UNTRAINED_THRESHOLD) ** _FADING

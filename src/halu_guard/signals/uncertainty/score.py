@@ -16,5 +16,4 @@ def score(reading: Reading, scoring: Scoring) -> Part | None:
     form = fitting_form(head, reading.findings, scoring.in_use, ["proxy"])
     claims = [ClaimVerdict(value, "non_factual") for value in claim_scores(form, reading.findings)]
     # The head was trained on answers to a first question.
-    is_later = any(turn.role == "assistant" for turn in scoring.analysis.evidence.turns)
-    return replace(head_part(head, form, claims), is_guess=True, is_stopgap=is_later)
+    return replace(head_part(head, form, claims), is_guess=True, is_stopgap=scoring.is_later)
